@@ -3,7 +3,7 @@
 Reads the folder that KERAS_RBM_DATA names; docs/datasets.md lists its files. Prints one line of
 JSON for each case and seed:
 
-    python benchmarks/likelihood.py [CASE ...] [--seeds 3] [--conservative]
+    python benchmarks/likelihood.py [CASE ...] [--seeds 3] [--steps 10000] [--conservative]
 """
 
 import argparse
@@ -59,14 +59,20 @@ def published(name: str, seed: int) -> Case:
     return rbm, binarised_mnist()[1]
 
 
-def score(model: keras.Model, test: np.ndarray, conservative: bool) -> dict[str, float]:
-    estimate = model.log_likelihood(test, verbose=0)
+def saved(name: str) -> Case:
+    file = Path(__file__).parents[1] / "saved_models" / f"mnist_{name}.keras"
+    return keras.saving.load_model(file), binarised_mnist()[1]
+
+
+def score(model: keras.Model, test: np.ndarray, conservative: bool, **how: int) -> dict[str, float]:
+    estimate = model.log_likelihood(test, verbose=0, **how)
     figures = {"log_likelihood": estimate.value, "stderr": estimate.stderr}
     if not isinstance(model, kr.DBN):
         figures["log_z"] = -estimate.value - float(model.free_energy(test).mean(dtype="float64"))
     if conservative and estimate.method == "ais":
         method = "reverse_ais" if estimate.is_bound else "raise"
-        figures["conservative"] = model.log_likelihood(test, method, verbose=0).value
+        reverse = model.log_likelihood(test, method, verbose=0, **how)
+        figures |= {"conservative": reverse.value, "conservative_stderr": reverse.stderr}
     return {name: round(value, 5) for name, value in figures.items()}
 
 
@@ -80,6 +86,8 @@ CASES: dict[str, Callable[[int], Case]] = {
     "dbm": lambda seed: fitted(kr.DBM([500, 1000], seed=seed), binarised_mnist(), 50),
     "published500": lambda seed: published("mnistvh_CD25", seed),
     "published15": lambda seed: published("mnistvh", seed),
+    "saved_rbm": lambda seed: saved("rbm"),
+    "saved_dbm": lambda seed: saved("dbm"),
 }
 
 
@@ -87,6 +95,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"any of {', '.join(CASES)}")
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--steps", type=int, default=10_000, help="temperatures of AIS")
     parser.add_argument("--conservative", action="store_true", help="add reverse AIS")
     options = parser.parse_args()
     if unknown := set(options.cases) - set(CASES):
@@ -98,7 +107,7 @@ def main() -> None:
             start = time.perf_counter()
             model, test = CASES[case](seed)
             figures = {"training_seconds": round(time.perf_counter() - start)}
-            figures |= score(model, test, options.conservative)
+            figures |= score(model, test, options.conservative, steps=options.steps)
             run = {"case": case, "seed": seed, "backend": keras.config.backend()}
             print(json.dumps(run | figures), flush=True)
 

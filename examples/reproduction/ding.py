@@ -6,12 +6,10 @@ from typing import Any, NamedTuple
 
 import keras
 import numpy as np
-import tensorflow_datasets as tfds
 from sklearn.metrics import log_loss
 
 import keras_rbm as kr
-import keras_rbm.datasets  # Tells TFDS of its builders.
-from reproduction import training
+from reproduction import splits, training
 from reproduction.records import Record, Run
 
 
@@ -47,9 +45,10 @@ class Pretraining:
     rate: float = 0.01
     joint_rate: float = 0.01
     l2: float = 0.0
-    sampler: str = "cd"  # Of an RBM or a DBN.
+    sampler: str = "cd"  # Of an RBM or a DBN. Dropout allows only CD.
     mean_field_steps: int = 3
-    noise_scale: float = 0.05  # Where weights are uncertain.
+    noise_scale: float = 0.1  # Where weights are uncertain.
+    slab_precision: float = 0.25
     rbm_dropout: float = 0.5  # In dropout RBMs.
 
 
@@ -60,14 +59,14 @@ class Settings(training.Tuning, Pretraining):
 
 def measure(run: Run, cache: Path) -> Record:
     kind, settings = MODELS[run.model], run.settings
-    config = tfds.builder(run.data).builder_config  # Tells the original from its stand-in.
-    source = f"{run.data}/{config.name}" if config else run.data
-    splits = _splits(run)
-    train, (x, y) = (training.arrays(source, split) for split in splits)
+    source = splits.source(run.data)
+    train, (x, y) = splits.task(source, run.split, settings.rows)
     classes, figures = len(np.unique(train[1])), {"source": source, "rows": len(y)}
-    stages = training.Stages(cache, source, splits[0], run.model, run.seed)
+    stages = training.Stages(cache, source, len(train[0]), run.model, run.seed)
 
-    if kind.treatment != "none":
+    if kind.treatment == "none":
+        model = training.untrained(x.shape[1], settings.sizes, run.seed)
+    else:
         own = {
             field.name: getattr(settings, field.name) for field in dataclasses.fields(Pretraining)
         }
@@ -77,12 +76,7 @@ def measure(run: Run, cache: Path) -> Record:
             figures["reconstruction"] = round(float(squares.sum(dtype="float64")))
 
     def tuned() -> keras.Model:
-        keras.utils.set_random_seed(run.seed)
-        dropout = settings.hidden_dropout
-        if kind.treatment == "none":
-            classifier = training.unpretrained(784, settings.sizes, classes, dropout)
-        else:
-            classifier = model.to_classifier(classes, dropout=dropout)
+        classifier = model.to_classifier(classes, dropout=settings.hidden_dropout)
         keras.utils.set_random_seed(run.seed)
         return training.fine_tuned(classifier, train, settings, **stages.fit_options(len(train[0])))
 
@@ -92,15 +86,6 @@ def measure(run: Run, cache: Path) -> Record:
         "cross_entropy": round(float(log_loss(y, found, labels=range(classes))), 4),
         "earlier_seconds": stages.earlier_seconds,
     }
-
-
-def _splits(run: Run) -> list[str]:
-    """The rows to train on and the rows to score. MNIST has no validation split of its own."""
-    if (run.data, run.split) == ("mnist", "validation"):
-        rows = run.settings.rows
-        return [f"train[:{rows or 50_000}]", f"train[-{rows or 10_000}:]"]
-    limit = f"[:{run.settings.rows}]" if run.settings.rows else ""
-    return [f"train{limit}", f"{run.split}{limit}"]
 
 
 def _pretrained(
@@ -114,21 +99,29 @@ def _pretrained(
     if kind.treatment == "dropout":
         options["dropout"] = settings.rbm_dropout
     sizes, epochs, rate = settings.sizes, settings.layer_epochs, settings.rate
+    fitting = stages.fit_options(len(x))
 
-    if kind.family == "rbm":
-        model = kr.RBM(sizes[0], sampler=settings.sampler, **options)
-        schedule = {"epochs": epochs}
-    elif kind.family == "dbn":
-        model = kr.DBN(sizes, sampler=settings.sampler, propagate="means", **options)
-        schedule = {"epochs_per_layer": epochs}
-    elif kind.treatment == "slabs":
-        options["mean_field_steps"] = settings.mean_field_steps
-        model = kr.presets.wssdbm(sizes, spikes=sizes[0], visible="bernoulli", **options)
-        schedule = {"epochs_per_layer": [epochs, epochs + settings.joint_epochs]}
-    else:
-        model = kr.DBM(sizes, mean_field_steps=settings.mean_field_steps, **options)
-        model.pretrain(x, epochs, optimizer=kr.optimizers.DecayingRMSprop(rate), verbose=0)
-        schedule, rate = {"epochs": settings.joint_epochs}, settings.joint_rate
-    model.compile(kr.optimizers.DecayingRMSprop(rate))
-    model.fit(x, **schedule, **stages.fit_options(len(x)))
+    if kind.family != "dbm":
+        if kind.family == "rbm":
+            model = kr.RBM(sizes[0], sampler=settings.sampler, **options)
+        else:
+            model = kr.DBN(sizes, sampler=settings.sampler, propagate="means", **options)
+        model.compile(kr.optimizers.DecayingRMSprop(rate))
+        model.fit(x, epochs=epochs * len(sizes), **fitting)
+        return model
+
+    options["mean_field_steps"] = settings.mean_field_steps
+    model = dbm = kr.DBM(sizes, **options)
+    if kind.treatment == "slabs":
+        slabs = kr.units.SpikeSlab(precision=settings.slab_precision)
+        bottom = {"spikes": sizes[0], "visible": "bernoulli", "hidden": slabs}
+        model = kr.presets.wssdbm(sizes, **bottom, **options)
+        model.compile(kr.optimizers.DecayingRMSprop(rate))
+        model.fit(x, epochs_per_layer=[epochs, 0], verbose=0)
+        x = keras.Sequential(model.stages[:1]).predict(x, 500, verbose=0)
+    dbm.pretrain(x, epochs, optimizer=kr.optimizers.DecayingRMSprop(rate), verbose=0)
+    dbm.compile(kr.optimizers.DecayingRMSprop(settings.joint_rate))
+    dbm.fit(x, epochs=settings.joint_epochs, **fitting)
+    if model is not dbm:
+        model.stages[1].set_weights(dbm.layer.get_weights())
     return model

@@ -21,10 +21,28 @@ PUBLISHED = {
 }
 
 _SIZES = {"rbm": (1000,), "dbn": (1000, 2000), "dbm": (1000, 1000)}
+# Chosen on validation rows. A family's entry overrides its data set's.
+_DIGITS = {"hidden_dropout": 0.2, "input_dropout": 0.2, "smoothing": 0.05, "joint_rate": 0.004}
 _BY_DATA = {
-    "mnist_basic": {"layer_epochs": 20, "joint_epochs": 10, "tuning_epochs": 30},
-    "mnist": {"layer_epochs": 10, "joint_epochs": 5, "tuning_epochs": 30},
-    "rectangles": {"layer_epochs": 100, "joint_epochs": 50, "tuning_epochs": 100},
+    "mnist_basic": _DIGITS | {"tuning_epochs": 30},
+    "mnist": _DIGITS | {"tuning_epochs": 30},
+    "rectangles": {
+        "layer_epochs": 100,
+        "tuning_epochs": 200,
+        "hidden_dropout": 0.1,
+        "input_dropout": 0.5,
+        "smoothing": 0.1,
+    },
+}
+_BY_FAMILY = {
+    ("mnist_basic", "rbm"): {"layer_epochs": 60, "tuning_epochs": 40, "tuning_rate": 0.01},
+    ("mnist_basic", "dbn"): {"layer_epochs": 40, "sampler": "pcd"},
+    ("mnist_basic", "dbm"): {"layer_epochs": 30, "joint_epochs": 60},
+    ("mnist", "dbn"): {"layer_epochs": 15, "sampler": "pcd"},
+    ("mnist", "dbm"): {"layer_epochs": 5, "joint_epochs": 15},
+    ("rectangles", "rbm"): {"sampler": "pcd", "tuning_rate": 0.01},
+    ("rectangles", "dbn"): {"sampler": "pcd"},
+    ("rectangles", "dbm"): {"joint_epochs": 50},
 }
 _BY_SCHEDULE = {
     "smoke": {"rows": 200, "layer_epochs": 2, "joint_epochs": 2, "tuning_epochs": 20},
@@ -41,10 +59,12 @@ _BY_SCHEDULE = {
 
 def plan(data: str, model: str, schedule: str) -> tuple[Settings, int] | None:
     kind = MODELS[model]
-    if data == "mnist" and kind.family == "rbm":
+    if (data, kind.family) not in _BY_FAMILY:
         return None
-    settings = Settings(sizes=_SIZES[kind.family], **_BY_DATA[data])
-    settings = dataclasses.replace(settings, **_BY_SCHEDULE[schedule])
+    chosen = _BY_DATA[data] | _BY_FAMILY[data, kind.family] | _BY_SCHEDULE[schedule]
+    if kind.treatment == "dropout":
+        chosen["sampler"] = "cd"
+    settings = Settings(sizes=_SIZES[kind.family], **chosen)
     if schedule == "smoke":
         return dataclasses.replace(settings, sizes=tuple(n // 20 for n in settings.sizes)), 1
     return settings, 3 if kind.family == "rbm" or data == "rectangles" else 1

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from reproduction import tables
-from reproduction.ding import MODELS
+from reproduction.ding import MODELS, Model
 from reproduction.ding_plan import DATA, PUBLISHED, SCHEDULES
 from reproduction.records import Record
 
@@ -22,14 +22,28 @@ def _errors(records: list[Record], data: str) -> str:
     if not records:
         return ""
     rows = [
-        [MODELS[model].title, PUBLISHED[data].get(model, "–"), _count(runs), *tables.cost(runs)]
+        _row(MODELS[model], PUBLISHED[data].get(model), runs)
         for model in MODELS
         for schedule in SCHEDULES
         if (runs := tables.cell(records, model=model, schedule=schedule))
     ]
     stand_in = any("stand_in" in record["figures"]["source"] for record in records)
     title = f"**{TITLES[data]}{', stand-in split' * stand_in}: test errors**"
-    return f"{title}\n\n" + tables.table(["Model", "Published", "Here", *tables.COST], rows)
+    header = ["Model", "Published", "Here", "Reached", "Epochs", "Fine-tuning", *tables.COST]
+    return f"{title}\n\n" + tables.table(header, rows)
+
+
+def _row(kind: Model, published: int | None, runs: list[Record]) -> list[object]:
+    settings = runs[0]["settings"]
+    reached = "–"
+    if published and not settings["rows"]:
+        reached = "yes" if tables.mean(runs, "errors") <= published else "no"
+    pretrained = kind.treatment != "none"
+    stages = {"layer": pretrained, "joint": pretrained and kind.family == "dbm", "tuning": True}
+    epochs = [settings[f"{stage}_epochs"] for stage, runs_it in stages.items() if runs_it]
+    tuning = "Conjugate gradient" if settings["conjugate_gradient"] else "Adam, dropout"
+    shown = [published or "–", _count(runs), reached, " + ".join(map(str, epochs)), tuning]
+    return [kind.title, *shown, *tables.cost(runs)]
 
 
 def _count(runs: list[Record]) -> str:

@@ -4,15 +4,16 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import shift
 from scipy.sparse.csgraph import connected_components
 from scipy.stats import rankdata
 from sklearn.model_selection import GridSearchCV, StratifiedGroupKFold
 from sklearn.neighbors import KNeighborsClassifier, NearestNeighbors
 
-from reproduction import training
-from reproduction.training import Split
+from reproduction.splits import Split, arrays
 
 Transform = Callable[[np.ndarray], np.ndarray]
+SIDE = 19
 _TWINS = 0.9  # The correlation above which two images stay on one side of the validation split.
 
 
@@ -45,23 +46,31 @@ def tasks(split: str, preprocessing: str, rows: int | None) -> tuple[Task, Task]
 
     For "test", the first scores 1000 faces and 2000 non-faces of the training folder, as in the
     paper, and the second the official test folder. For "validation", both score a quarter of the
-    remaining training images.
+    remaining training images. The second shifts them, since any model ranks aligned ones perfectly.
     """
-    x, y = training.arrays("cbcl_faces", "train")
+    x, y = arrays("cbcl_faces", "train")
     order = np.random.RandomState(0).permutation(len(y))
     x, y = x[order], y[order]
     held = np.where(y == 1, np.cumsum(y == 1) <= 1000, np.cumsum(y == 0) <= 2000)
     rest = x[~held], y[~held]
     if split == "test":
-        pairs = [[rest, (x[held], y[held])], [(x, y), training.arrays("cbcl_faces", "test")]]
+        pairs = [[rest, (x[held], y[held])], [(x, y), arrays("cbcl_faces", "test")]]
     else:
         unit = standardised(rest[0]) / x.shape[1] ** 0.5
         _, groups = connected_components(unit @ unit.T > _TWINS)
         parts = next(StratifiedGroupKFold(4).split(*rest, groups))
-        pairs = [[(rest[0][part], rest[1][part]) for part in parts]] * 2
+        known, scored = ((rest[0][part], rest[1][part]) for part in parts)
+        pairs = [[known, scored], [known, (_shifted(scored[0]), scored[1])]]
     prepare = PREPROCESSING[preprocessing]
     first, second = (Task(*((prepare(x[:rows]), y[:rows]) for x, y in pair)) for pair in pairs)
     return first, second
+
+
+def _shifted(x: np.ndarray) -> np.ndarray:
+    """Each image moved by up to one pixel along each axis."""
+    moves = np.random.RandomState(0).randint(-1, 2, (len(x), 2))
+    pairs = zip(x.reshape(-1, SIDE, SIDE), moves, strict=True)
+    return np.array([shift(image, move, order=0, mode="nearest").ravel() for image, move in pairs])
 
 
 def neighbours(x: np.ndarray, y: np.ndarray) -> KNeighborsClassifier:

@@ -26,6 +26,7 @@ class Settings(training.Tuning):
     preprocessing: str = "none"
     epochs: int = 200
     rate: float = 0.01
+    scale: float = 1.0  # The fixed σ of the paper's models.
     hidden: str = "bernoulli"  # Of the fine-tuned RBM.
 
 
@@ -35,11 +36,11 @@ def measure(run: Run, cache: Path) -> Record:
     if run.model in ("fine_tuned", "unpretrained"):
         scores = _classified(run, paper, stages)
         figures = {"accuracy": float(np.mean((scores > 0) == paper.scored[1]))}
-        if run.split == "test":
-            scores = _classified(run, official, stages)
+        scores = _classified(run, official, stages)
     else:
         features, figures = _features(run, paper, official)
-        figures["accuracy"] = faces.accuracy(paper, features)
+        if "accuracy" not in figures:
+            figures["accuracy"] = faces.accuracy(paper, features)
         scores = faces.margins(official, features)
     figures["auc"] = float(roc_auc_score(official.scored[1], scores))
     rounded = {k: round(v, 5) if isinstance(v, float) else v for k, v in figures.items()}
@@ -59,15 +60,17 @@ def _features(run: Run, paper: Task, official: Task) -> tuple[faces.Transform, R
         rbm = kr.RBM(settings.units, visible="gaussian", sampler="cd", seed=run.seed)
         rbm.compile()
     else:
-        rbm = getattr(kr.presets, run.model)(settings.units, seed=run.seed)
+        visible = kr.units.Gaussian(settings.scale)
+        rbm = getattr(kr.presets, run.model)(settings.units, visible=visible, seed=run.seed)
     rbm.optimizer.learning_rate = settings.rate
     x = official.known[0][official.known[1] == 1][:2400]
     curves = {"epoch": [], "accuracy": [], "reconstruction": []}
+    noted = {max(settings.epochs * point // _POINTS, 1) for point in range(_POINTS + 1)}
 
     def note(epoch: int, logs: dict) -> None:
-        if (epoch + 1) % max(settings.epochs // _POINTS, 1) == 0 or epoch == 0:
+        if epoch + 1 in noted:
             error = float(np.mean((rbm.reconstruct(x) - x) ** 2))
-            point = epoch + 1, round(faces.accuracy(paper, rbm.predict), 4), round(error, 5)
+            point = epoch + 1, round(faces.accuracy(paper, rbm.predict), 5), round(error, 5)
             for curve, value in zip(curves.values(), point, strict=True):
                 curve.append(value)
 
@@ -75,7 +78,8 @@ def _features(run: Run, paper: Task, official: Task) -> tuple[faces.Transform, R
     rbm.fit(x, epochs=settings.epochs, callbacks=callbacks, verbose=0)
     shown = np.rint(255 * rbm.reconstruct(x[:FACES_SHOWN]).clip(0, 1)).astype("uint8")
     drawn = curves | {"faces": base64.b64encode(shown).decode()}
-    return rbm.predict, {"reconstruction": curves["reconstruction"][-1], "drawn": drawn}
+    last = {name: curves[name][-1] for name in ("accuracy", "reconstruction")}
+    return rbm.predict, last | {"drawn": drawn}
 
 
 def _classified(run: Run, task: Task, stages: training.Stages) -> np.ndarray:
@@ -83,16 +87,15 @@ def _classified(run: Run, task: Task, stages: training.Stages) -> np.ndarray:
     settings, (x, _) = run.settings, task.known
 
     def tuned() -> keras.Model:
-        keras.utils.set_random_seed(run.seed)
-        dropout = settings.hidden_dropout
         if run.model == "unpretrained":
-            classifier = training.unpretrained(x.shape[1], [settings.units], 2, dropout)
+            model = training.untrained(x.shape[1], [settings.units], run.seed, settings.hidden)
         else:
             options = {"visible": "gaussian", "hidden": settings.hidden, "sampler": "cd"}
-            rbm = kr.RBM(settings.units, **options, seed=run.seed)
-            rbm.compile(kr.optimizers.DecayingRMSprop(settings.rate))
-            rbm.fit(x, epochs=settings.epochs, verbose=0)
-            classifier = rbm.to_classifier(2, dropout=dropout)
+            model = kr.RBM(settings.units, **options, seed=run.seed)
+            model.compile(kr.optimizers.DecayingRMSprop(settings.rate))
+            model.fit(x, epochs=settings.epochs, verbose=0)
+        classifier = model.to_classifier(2, dropout=settings.hidden_dropout)
+        keras.utils.set_random_seed(run.seed)
         return training.fine_tuned(classifier, task.known, settings, verbose=0)
 
     found = training.probabilities(stages.made(len(x), tuned), task.scored[0])

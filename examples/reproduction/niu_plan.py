@@ -17,18 +17,28 @@ class Model(NamedTuple):
     settings: dict[str, Any]
 
 
+# Chosen on validation rows.
+_PAPER = {"rate": 0.002}
 _NORMALISED = {"preprocessing": "equalised"}
+_NETWORK = _NORMALISED | {
+    "hidden": "truncated_gaussian",
+    "epochs": 50,
+    "tuning_epochs": 100,
+    "hidden_dropout": 0.2,
+    "input_dropout": 0.7,
+    "smoothing": 0.1,
+}
 MODELS = {
     "pixels": Model("Raw pixels", None, {}),
     "untrained": Model("Untrained GRBM", None, {}),
-    "grbm": Model("GRBM", 75.40, {}),
-    "pc_grbm": Model("PC-GRBM", 86.13, {}),
-    "rpc_grbm": Model("RPC-GRBM", 91.47, {}),
-    "spc_grbm": Model("SPC-GRBM", 95.59, {}),
+    "grbm": Model("GRBM", 75.40, _PAPER),
+    "pc_grbm": Model("PC-GRBM", 86.13, _PAPER),
+    "rpc_grbm": Model("RPC-GRBM", 91.47, _PAPER),
+    "spc_grbm": Model("SPC-GRBM", 95.59, _PAPER),
     "learned_scale": Model("GRBM with learned σ", None, {}),
     "normalised_pixels": Model("Normalised pixels", None, _NORMALISED),
-    "unpretrained": Model("Normalised, no pretraining", None, _NORMALISED),
-    "fine_tuned": Model("Normalised, fine-tuned GRBM", None, _NORMALISED),
+    "unpretrained": Model("Normalised, no pretraining", None, _NETWORK),
+    "fine_tuned": Model("Normalised, fine-tuned GRBM", None, _NETWORK),
 }
 _BY_SCHEDULE = {
     "smoke": {"rows": 300, "units": 20, "epochs": 2, "tuning_epochs": 10},

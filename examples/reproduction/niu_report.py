@@ -7,10 +7,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from reproduction import tables
+from reproduction.faces import SIDE
 from reproduction.niu_plan import MODELS, SCHEDULES
 from reproduction.records import Record
-
-_SIDE = 19
 
 
 def report(records: list[Record], folder: Path) -> str:
@@ -54,7 +53,7 @@ def _faces(drawn: dict[str, list[Record]]) -> Figure:
         figure.subplots(len(drawn), squeeze=False).flat, drawn.items(), strict=True
     ):
         images = np.frombuffer(base64.b64decode(runs[0]["faces"]), "uint8")
-        axes.imshow(np.hstack(images.reshape(-1, _SIDE, _SIDE)), cmap="gray", vmin=0, vmax=255)
+        axes.imshow(np.hstack(images.reshape(-1, SIDE, SIDE)), cmap="gray", vmin=0, vmax=255)
         axes.set(xticks=[], yticks=[])
         axes.set_ylabel(title, rotation=0, ha="right", va="center", fontsize="small")
     return figure

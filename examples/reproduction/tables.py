@@ -15,6 +15,10 @@ def cell(records: Iterable[Record], **wanted: str) -> list[Record]:
     return [record for record in records if wanted.items() <= record.items()]
 
 
+def mean(runs: Sequence[Record], figure: str) -> float:
+    return statistics.mean(run["figures"][figure] for run in runs)
+
+
 def summary(runs: Sequence[Record], figure: str, digits: int = 0, factor: float = 1) -> str:
     """The mean over the seeds, and their standard deviation if there are several."""
     values = [factor * run["figures"][figure] for run in runs if figure in run["figures"]]

@@ -1,10 +1,10 @@
-"""Data as arrays, training that survives an interruption, and fine-tuning."""
+"""Training that survives an interruption, and fine-tuning."""
 
 import dataclasses
 import json
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,16 +13,10 @@ import numpy as np
 
 import keras_rbm as kr
 from reproduction import records
+from reproduction.splits import Split
 
-Split = tuple[np.ndarray, np.ndarray]
 # With fewer rows, writing a backup would take about as long as the epoch.
 _BACKUP_FROM = 20_000
-
-
-def arrays(name: str, split: str) -> Split:
-    """Flat rows in [0, 1], and labels."""
-    x, y = kr.datasets.load(name, split, batch_size=-1, as_supervised=True)
-    return x.numpy().reshape(len(x), -1) / np.float32(255), y.numpy()
 
 
 class Stages:
@@ -98,9 +92,9 @@ def probabilities(classifier: keras.Model, x: np.ndarray) -> np.ndarray:
     return classifier.predict(x.reshape(-1, *classifier.input_shape[1:]), 500, verbose=0)
 
 
-def unpretrained(width: int, sizes: list[int], classes: int, dropout: float) -> keras.Model:
-    """A sigmoid network with Keras's own initialisation."""
-    layers = [keras.Input((width,))]
-    for size in sizes:
-        layers += [keras.layers.Dense(size, "sigmoid"), keras.layers.Dropout(dropout)]
-    return keras.Sequential([*layers, keras.layers.Dense(classes, "softmax")])
+def untrained(width: int, sizes: Sequence[int], seed: int, hidden: str = "bernoulli") -> kr.DBN:
+    """Layers with Keras's usual initial weights, for the classifier that has no pretraining."""
+    start = {"kernel_initializer": "glorot_uniform", "bias_initializer": "zeros", "centered": False}
+    model = kr.DBN(sizes, hidden=hidden, seed=seed, **start)
+    model.build((None, width))
+    return model

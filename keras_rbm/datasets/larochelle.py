@@ -97,11 +97,16 @@ class MnistBasic(_Larochelle):
     def _read(self, downloads: tfds.download.DownloadManager) -> dict[str, Split]:
         if self.builder_config.name == "original":
             return super()._read(downloads)
-        everything = mnist.prepared(self.data_dir_root).as_dataset(
-            "train+test", batch_size=-1, as_supervised=True
-        )
-        pixels, labels = tfds.as_numpy(everything)
-        # Sorted first, and by NumPy's frozen generator, so that no release of either moves a row.
-        order = np.lexsort([labels, *pixels.reshape(len(pixels), -1).T])
-        order = np.random.RandomState(_STAND_IN_SEED).permutation(order)
-        return self._divided(pixels[order], labels[order])
+        return self._divided(*reshuffled_mnist(self.data_dir_root))
+
+
+def reshuffled_mnist(data_dir: str | None = None) -> Split:
+    """All 70,000 images in the stand-in's order. Its splits leave the last 8000 unused."""
+    everything = mnist.prepared(data_dir).as_dataset(
+        "train+test", batch_size=-1, as_supervised=True
+    )
+    pixels, labels = tfds.as_numpy(everything)
+    # Sorted first, and by NumPy's frozen generator, so that no release of either moves a row.
+    order = np.lexsort([labels, *pixels.reshape(len(pixels), -1).T])
+    order = np.random.RandomState(_STAND_IN_SEED).permutation(order)
+    return pixels[order], labels[order]
