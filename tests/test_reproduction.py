@@ -1,10 +1,17 @@
 """The scripts that run the papers' experiments, on their smoke schedule."""
 
 import json
+import zipfile
 from pathlib import Path
 
 import matplotlib.image
+import numpy as np
 import pytest
+from scipy.stats import ks_2samp
+
+pytest.importorskip("tensorflow_datasets", reason="needs TensorFlow Datasets")
+
+from reproduction import splits
 
 from tests.support import run_script
 
@@ -24,7 +31,6 @@ def smoke(data_folder, tmp_path):
     return run
 
 
-@pytest.mark.slow
 def test_a_cell_of_ding_is_recorded_once_and_tabulated(smoke, tmp_path):
     cell = ("--data", "mnist_basic", "--model", "wrbm")
     smoke("ding", *cell)
@@ -38,10 +44,9 @@ def test_a_cell_of_ding_is_recorded_once_and_tabulated(smoke, tmp_path):
     assert path.stat().st_mtime_ns == written
     lines = page.read_text("utf-8").splitlines()
     assert [lines[0], lines[-1], "Stale" in lines] == ["Above", "Below", False]
-    assert any(line.startswith(f"| WRBM | 1567 | {errors} of 200 | smoke |") for line in lines)
+    assert any(line.startswith(f"| WRBM | 1567 | {errors} of 200 | – |") for line in lines)
 
 
-@pytest.mark.slow
 def test_a_cell_of_niu_beats_the_commoner_label_and_draws_its_figures(smoke, tmp_path):
     assert "| SPC-GRBM | 95.59 |" in smoke("niu", "--model", "spc_grbm")
     (path,) = (tmp_path / "records").glob("*.json")
@@ -54,3 +59,21 @@ def test_a_cell_of_niu_beats_the_commoner_label_and_draws_its_figures(smoke, tmp
 def test_settings_cannot_be_tried_on_test_data(smoke):
     with pytest.raises(AssertionError, match="--set needs --validate"):
         smoke("ding", "--set", "rate=0.1")
+
+
+def test_drawn_rectangles_are_like_the_published_ones(data_folder):
+    with zipfile.ZipFile(data_folder / "larochelle/rectangles.zip") as archive:
+        published = np.loadtxt(archive.open("rectangles_train.amat"))
+
+    def measures(x, y):
+        images = x.reshape(-1, 28, 28)
+        rows, columns = images.any(axis=2), images.any(axis=1)
+        height, width = rows.sum(axis=1), columns.sum(axis=1)
+        np.testing.assert_array_equal(x.sum(axis=1), 2 * (height + width) - 4)
+        np.testing.assert_array_equal(y, height > width)
+        return height, width, abs(height - width), rows.argmax(axis=1), columns.argmax(axis=1)
+
+    drawn = measures(*splits.drawn_rectangles(5000))
+    for ours, theirs in zip(drawn, measures(published[:, :-1], published[:, -1]), strict=True):
+        assert ours.min() == theirs.min()
+        assert ks_2samp(ours, theirs, method="asymp").pvalue > 0.001

@@ -1,0 +1,52 @@
+"""The committed records of the papers' experiments, and the page that is made from them."""
+
+import dataclasses
+import itertools
+from pathlib import Path
+
+import pytest
+
+pytest.importorskip("tensorflow_datasets", reason="needs TensorFlow Datasets")
+
+from reproduction import command, ding_plan, ding_report, niu_plan, niu_report, records, tables
+
+DOCS = Path(__file__).parents[1] / "docs"
+PAPERS = {"ding": (ding_plan, ding_report), "niu": (niu_plan, niu_report)}
+
+
+@pytest.mark.parametrize("name", PAPERS)
+def test_the_page_shows_the_tables_of_the_records(name, tmp_path):
+    report = PAPERS[name][1].report(records.results(DOCS / "records" / name), tmp_path)
+    page = (DOCS / "papers.md").read_text("utf-8")
+    assert command.with_tables(page, name, report) == page
+
+
+@pytest.mark.parametrize("name", PAPERS)
+def test_every_cell_has_all_of_its_seeds_with_the_settings_that_the_script_uses(name):
+    paper, found = PAPERS[name][0], records.results(DOCS / "records" / name)
+    for data, model, schedule in itertools.product(paper.DATA, paper.MODELS, paper.SCHEDULES):
+        runs = tables.cell(found, data=data, model=model, schedule=schedule)
+        planned = paper.plan(data, model, schedule)
+        if runs or (planned and schedule == "default"):
+            settings, seeds = planned
+            assert [run["seed"] for run in runs] == list(range(seeds)), (data, model, schedule)
+            for run in runs:
+                wanted = records.Run(data, model, schedule, run["seed"], "test", settings)
+                assert run["settings"] == wanted.described()["settings"], (data, model, schedule)
+
+
+def test_a_run_is_measured_again_only_when_its_settings_change(tmp_path):
+    run = records.Run("mnist", "dbn", "smoke", 0, "test", ding_plan.Settings())
+    changed = dataclasses.replace(run, settings=ding_plan.Settings(rate=0.5))
+    counter = itertools.count()
+    found = [
+        records.recorded(each, tmp_path, lambda _: {"call": next(counter)})["figures"]["call"]
+        for each in (run, run, changed, changed)
+    ]
+    assert found == [0, 0, 1, 1]
+
+
+def test_a_summary_is_the_mean_and_the_sample_deviation():
+    runs = [{"figures": {"errors": errors}} for errors in (10, 20, 60)]
+    assert tables.summary(runs, "errors", 1) == "30.0 ± 26.5"
+    assert tables.summary(runs[:1], "errors") == "10"
