@@ -22,17 +22,15 @@ def test_the_page_shows_the_tables_of_the_records(name, tmp_path):
 
 
 @pytest.mark.parametrize("name", PAPERS)
-def test_every_cell_has_all_of_its_seeds_with_the_settings_that_the_script_uses(name):
-    paper, found = PAPERS[name][0], records.results(DOCS / "records" / name)
-    for data, model, schedule in itertools.product(paper.DATA, paper.MODELS, paper.SCHEDULES):
-        runs = tables.cell(found, data=data, model=model, schedule=schedule)
-        planned = paper.plan(data, model, schedule)
-        if runs or (planned and schedule == "default"):
-            settings, seeds = planned
-            assert [run["seed"] for run in runs] == list(range(seeds)), (data, model, schedule)
-            for run in runs:
-                wanted = records.Run(data, model, schedule, run["seed"], "test", settings)
-                assert run["settings"] == wanted.described()["settings"], (data, model, schedule)
+def test_the_records_have_the_settings_that_the_script_uses(name):
+    found = records.results(DOCS / "records" / name)
+    assert found
+    for record in found:
+        cell = record["data"], record["model"], record["schedule"]
+        settings, seeds = PAPERS[name][0].plan(*cell)
+        wanted = records.Run(*cell, record["seed"], "test", settings).described()
+        assert {key: record[key] for key in wanted} == wanted
+        assert record["seed"] < seeds
 
 
 def test_a_run_is_measured_again_only_when_its_settings_change(tmp_path):

@@ -43,7 +43,7 @@ def _curves(drawn: dict[str, list[Record]], name: str, label: str, scale: str) -
         values = np.array([run[name] for run in runs])
         axes.plot(runs[0]["epoch"], values.mean(axis=0), ".-", label=title)
         axes.fill_between(runs[0]["epoch"], values.min(axis=0), values.max(axis=0), alpha=0.2)
-    axes.legend(fontsize="small")
+    figure.legend(loc="outside upper center", ncols=3, fontsize="small")
     return figure
 
 
