@@ -64,14 +64,14 @@ def saved(name: str) -> Case:
     return keras.saving.load_model(file), binarised_mnist()[1]
 
 
-def score(model: keras.Model, test: np.ndarray, conservative: bool, **how: int) -> dict[str, float]:
-    estimate = model.log_likelihood(test, verbose=0, **how)
+def score(model: keras.Model, test: np.ndarray, conservative: bool, steps: int) -> dict[str, float]:
+    estimate = model.log_likelihood(test, steps=steps, verbose=0)
     figures = {"log_likelihood": estimate.value, "stderr": estimate.stderr}
     if not isinstance(model, kr.DBN):
         figures["log_z"] = -estimate.value - float(model.free_energy(test).mean(dtype="float64"))
     if conservative and estimate.method == "ais":
         method = "reverse_ais" if estimate.is_bound else "raise"
-        reverse = model.log_likelihood(test, method, verbose=0, **how)
+        reverse = model.log_likelihood(test, method, steps=steps, verbose=0)
         figures |= {"conservative": reverse.value, "conservative_stderr": reverse.stderr}
     return {name: round(value, 5) for name, value in figures.items()}
 
@@ -106,7 +106,7 @@ def main() -> None:
             start = time.perf_counter()
             model, test = CASES[case](seed)
             figures = {"training_seconds": round(time.perf_counter() - start)}
-            figures |= score(model, test, options.conservative, steps=options.steps)
+            figures |= score(model, test, options.conservative, options.steps)
             run = {"case": case, "seed": seed, "backend": keras.config.backend()}
             print(json.dumps(run | figures), flush=True)
 

@@ -44,7 +44,8 @@ def test_a_cell_of_ding_is_recorded_once_and_tabulated(smoke, tmp_path):
     assert path.stat().st_mtime_ns == written
     lines = page.read_text("utf-8").splitlines()
     assert [lines[0], lines[-1], "Stale" in lines] == ["Above", "Below", False]
-    assert any(line.startswith(f"| WRBM | 1567 | {errors} of 200 | – |") for line in lines)
+    row = f"| WRBM | 1567 | {errors} of 200 | – | 2 + 20 | Adam, dropout | smoke |"
+    assert any(line.startswith(row) for line in lines)
 
 
 def test_a_cell_of_niu_beats_the_commoner_label_and_draws_its_figures(smoke, tmp_path):

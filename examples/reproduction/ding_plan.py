@@ -22,10 +22,16 @@ PUBLISHED = {
 
 _SIZES = {"rbm": (1000,), "dbn": (1000, 2000), "dbm": (1000, 1000)}
 # Chosen on validation rows. A family's entry overrides its data set's.
-_DIGITS = {"hidden_dropout": 0.2, "input_dropout": 0.2, "smoothing": 0.05, "joint_rate": 0.004}
+_DIGITS = {
+    "joint_rate": 0.004,
+    "tuning_epochs": 30,
+    "hidden_dropout": 0.2,
+    "input_dropout": 0.2,
+    "smoothing": 0.05,
+}
 _BY_DATA = {
-    "mnist_basic": _DIGITS | {"tuning_epochs": 30},
-    "mnist": _DIGITS | {"tuning_epochs": 30},
+    "mnist_basic": _DIGITS,
+    "mnist": _DIGITS,
     "rectangles": {
         "layer_epochs": 100,
         "tuning_epochs": 200,

@@ -38,9 +38,12 @@ def _row(kind: Model, published: int | None, runs: list[Record]) -> list[object]
     reached = "–"
     if published and not settings["rows"]:
         reached = "yes" if tables.mean(runs, "errors") <= published else "no"
-    pretrained = kind.treatment != "none"
-    stages = {"layer": pretrained, "joint": pretrained and kind.family == "dbm", "tuning": True}
-    epochs = [settings[f"{stage}_epochs"] for stage, runs_it in stages.items() if runs_it]
+    epochs = []
+    if kind.treatment != "none":
+        epochs.append(settings["layer_epochs"])
+        if kind.family == "dbm":
+            epochs.append(settings["joint_epochs"])
+    epochs.append(settings["tuning_epochs"])
     tuning = "Conjugate gradient" if settings["conjugate_gradient"] else "Adam, dropout"
     shown = [published or "–", _count(runs), reached, " + ".join(map(str, epochs)), tuning]
     return [kind.title, *shown, *tables.cost(runs)]
