@@ -42,6 +42,7 @@ class Pretraining:
     rows: int | None = None  # The most that are taken from each split.
     layer_epochs: int = 30
     joint_epochs: int = 0  # Of a DBM.
+    batch: int = 100
     rate: float = 0.01
     joint_rate: float = 0.01
     l2: float = 0.0
@@ -99,7 +100,8 @@ def _pretrained(
     if kind.treatment == "dropout":
         options["dropout"] = settings.rbm_dropout
     sizes, epochs, rate = settings.sizes, settings.layer_epochs, settings.rate
-    fitting = stages.fit_options(len(x))
+    quiet = {"batch_size": settings.batch, "verbose": 0}
+    fitting = quiet | stages.fit_options(len(x))
 
     if kind.family != "dbm":
         if kind.family == "rbm":
@@ -117,9 +119,9 @@ def _pretrained(
         bottom = {"spikes": sizes[0], "visible": "bernoulli", "hidden": slabs}
         model = kr.presets.wssdbm(sizes, **bottom, **options)
         model.compile(kr.optimizers.DecayingRMSprop(rate))
-        model.fit(x, epochs_per_layer=[epochs, 0], verbose=0)
+        model.fit(x, epochs_per_layer=[epochs, 0], **quiet)
         x = keras.Sequential(model.stages[:1]).predict(x, 500, verbose=0)
-    dbm.pretrain(x, epochs, optimizer=kr.optimizers.DecayingRMSprop(rate), verbose=0)
+    dbm.pretrain(x, epochs, optimizer=kr.optimizers.DecayingRMSprop(rate), **quiet)
     dbm.compile(kr.optimizers.DecayingRMSprop(settings.joint_rate))
     dbm.fit(x, epochs=settings.joint_epochs, **fitting)
     if model is not dbm:

@@ -31,7 +31,7 @@ _DIGITS = {
 }
 _BY_DATA = {
     "mnist_basic": _DIGITS,
-    "mnist": _DIGITS,
+    "mnist": _DIGITS | {"batch": 250, "tuning_batch": 250},
     "rectangles": {
         "layer_epochs": 100,
         "tuning_epochs": 200,
@@ -45,7 +45,7 @@ _BY_FAMILY = {
     ("mnist_basic", "dbn"): {"layer_epochs": 40, "sampler": "pcd"},
     ("mnist_basic", "dbm"): {"layer_epochs": 30, "joint_epochs": 60},
     ("mnist", "dbn"): {"layer_epochs": 15, "sampler": "pcd"},
-    ("mnist", "dbm"): {"layer_epochs": 5, "joint_epochs": 15},
+    ("mnist", "dbm"): {"layer_epochs": 8, "joint_epochs": 20},
     ("rectangles", "rbm"): {"sampler": "pcd", "tuning_rate": 0.01},
     ("rectangles", "dbn"): {"sampler": "pcd"},
     ("rectangles", "dbm"): {"joint_epochs": 50},

@@ -53,6 +53,7 @@ class Tuning:
     """Fine-tuning by AdamW, with a warm-up and a cosine decay, or by conjugate gradient."""
 
     tuning_epochs: int = 40
+    tuning_batch: int = 100
     tuning_rate: float = 0.003
     weight_decay: float = 0.0
     hidden_dropout: float = 0.5
@@ -67,7 +68,7 @@ def fine_tuned(classifier: keras.Model, train: Split, how: Tuning, **options: An
     if how.conjugate_gradient:
         kr.fine_tuning.conjugate_gradient(classifier, x, y, epochs=how.tuning_epochs, verbose=False)
         return classifier
-    steps = how.tuning_epochs * math.ceil(len(x) / 100)
+    steps = how.tuning_epochs * math.ceil(len(x) / how.tuning_batch)
     rate = keras.optimizers.schedules.CosineDecay(
         0.0, steps - steps // 20, warmup_target=how.tuning_rate, warmup_steps=steps // 20
     )
@@ -84,7 +85,7 @@ def fine_tuned(classifier: keras.Model, train: Split, how: Tuning, **options: An
     noisy.compile(optimizer, loss, jit_compile=True)
     targets = np.eye(classifier.output_shape[-1], dtype="float32")[y]
     rows = x.reshape(-1, *classifier.input_shape[1:])
-    noisy.fit(rows, targets, batch_size=100, epochs=how.tuning_epochs, **options)
+    noisy.fit(rows, targets, how.tuning_batch, how.tuning_epochs, **options)
     return classifier
 
 
