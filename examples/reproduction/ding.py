@@ -50,6 +50,7 @@ class Pretraining:
     mean_field_steps: int = 3
     noise_scale: float = 0.1  # Where weights are uncertain.
     slab_precision: float = 0.25
+    slab_mean: float = 8.0  # At the start. From 0, the spikes barely vary between images.
     rbm_dropout: float = 0.5  # In dropout RBMs.
 
 
@@ -115,7 +116,7 @@ def _pretrained(
     options["mean_field_steps"] = settings.mean_field_steps
     model = dbm = kr.DBM(sizes, **options)
     if kind.treatment == "slabs":
-        slabs = kr.units.SpikeSlab(precision=settings.slab_precision)
+        slabs = kr.units.SpikeSlab(precision=settings.slab_precision, initial_mean=settings.slab_mean)
         bottom = {"spikes": sizes[0], "visible": "bernoulli", "hidden": slabs}
         model = kr.presets.wssdbm(sizes, **bottom, **options)
         model.compile(kr.optimizers.DecayingRMSprop(rate))

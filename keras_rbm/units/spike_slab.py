@@ -21,18 +21,28 @@ class SpikeSlab(Units):
     Args:
         pool: Slabs for each spike.
         precision: α.
-        learn_mean: Whether the slab means μ are trained. They start at 0.
+        learn_mean: Whether the slab means μ are trained.
+        initial_mean: Where μ starts. At 0 a spike answers to the size of its input alone. As μ√α
+            grows it answers to the sign, like a binary unit whose weights are μ times as large.
 
     Courville, Bergstra and Bengio (2011), A spike and slab restricted Boltzmann machine.
     """
 
     hidden_start = -2.0
 
-    def __init__(self, pool: int = 1, *, precision: float = 1.0, learn_mean: bool = True) -> None:
+    def __init__(
+        self,
+        pool: int = 1,
+        *,
+        precision: float = 1.0,
+        learn_mean: bool = True,
+        initial_mean: float = 0.0,
+    ) -> None:
         super().__init__()
         self.pool = arguments.integer("pool", pool)
         self.precision = arguments.positive("precision", precision)
         self.learn_mean = arguments.flag("learn_mean", learn_mean)
+        self.initial_mean = arguments.number("initial_mean", initial_mean)
         distributions.library()
 
     # A state is the signals. Slabs whose spike is off affect nothing, and are integrated out.
@@ -85,7 +95,7 @@ class SpikeSlab(Units):
             )
 
     def weights(self, count: int, visible: bool) -> dict[str, Weight]:
-        return {"slab_mean": Weight(np.zeros(count * self.pool), self.learn_mean)}
+        return {"slab_mean": Weight(np.full(count * self.pool, self.initial_mean), self.learn_mean)}
 
     def shifted(self, field: Tensor) -> Self:
         return self.bind(bias=self._logit(field), slab_mean=self._slab_mean(field))
@@ -94,7 +104,8 @@ class SpikeSlab(Units):
         return self, 0 * self.parameters["slab_mean"]
 
     def get_config(self) -> dict[str, Any]:
-        return {"pool": self.pool, "precision": self.precision, "learn_mean": self.learn_mean}
+        names = "pool", "precision", "learn_mean", "initial_mean"
+        return {name: getattr(self, name) for name in names}
 
     def _slab_mean(self, field: Tensor) -> Tensor:
         return field / self.precision + self.parameters["slab_mean"]
