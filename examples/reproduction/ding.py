@@ -116,7 +116,9 @@ def _pretrained(
     options["mean_field_steps"] = settings.mean_field_steps
     model = dbm = kr.DBM(sizes, **options)
     if kind.treatment == "slabs":
-        slabs = kr.units.SpikeSlab(precision=settings.slab_precision, initial_mean=settings.slab_mean)
+        slabs = kr.units.SpikeSlab(
+            precision=settings.slab_precision, initial_mean=settings.slab_mean
+        )
         bottom = {"spikes": sizes[0], "visible": "bernoulli", "hidden": slabs}
         model = kr.presets.wssdbm(sizes, **bottom, **options)
         model.compile(kr.optimizers.DecayingRMSprop(rate))

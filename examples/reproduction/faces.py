@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import shift
+from scipy.ndimage import affine_transform
 from scipy.sparse.csgraph import connected_components
 from scipy.stats import rankdata
 from sklearn.model_selection import GridSearchCV, StratifiedGroupKFold
@@ -46,7 +46,7 @@ def tasks(split: str, preprocessing: str, rows: int | None) -> tuple[Task, Task]
 
     For "test", the first scores 1000 faces and 2000 non-faces of the training folder, as in the
     paper, and the second the official test folder. For "validation", both score a quarter of the
-    remaining training images. The second shifts them, since any model ranks aligned ones perfectly.
+    remaining training images. The second warps them, since any model ranks aligned ones perfectly.
     """
     x, y = arrays("cbcl_faces", "train")
     order = np.random.RandomState(0).permutation(len(y))
@@ -60,17 +60,24 @@ def tasks(split: str, preprocessing: str, rows: int | None) -> tuple[Task, Task]
         _, groups = connected_components(unit @ unit.T > _TWINS)
         parts = next(StratifiedGroupKFold(4).split(*rest, groups))
         known, scored = ((rest[0][part], rest[1][part]) for part in parts)
-        pairs = [[known, scored], [known, (_shifted(scored[0]), scored[1])]]
+        pairs = [[known, scored], [known, (_warped(scored[0]), scored[1])]]
     prepare = PREPROCESSING[preprocessing]
     first, second = (Task(*((prepare(x[:rows]), y[:rows]) for x, y in pair)) for pair in pairs)
     return first, second
 
 
-def _shifted(x: np.ndarray) -> np.ndarray:
-    """Each image moved by up to one pixel along each axis."""
-    moves = np.random.RandomState(0).randint(-1, 2, (len(x), 2))
-    pairs = zip(x.reshape(-1, SIDE, SIDE), moves, strict=True)
-    return np.array([shift(image, move, order=0, mode="nearest").ravel() for image, move in pairs])
+def _warped(x: np.ndarray) -> np.ndarray:
+    """Each image turned by up to 12°, scaled by up to 20% and moved by up to 2 pixels."""
+    rng, centre = np.random.RandomState(0), np.full(2, SIDE // 2)
+
+    def warp(image: np.ndarray) -> np.ndarray:
+        angle = np.radians(rng.uniform(-12, 12))
+        cos, sin = rng.uniform(0.8, 1.2) * np.array([np.cos(angle), np.sin(angle)])
+        matrix = np.array([[cos, -sin], [sin, cos]])
+        offset = centre - matrix @ centre + rng.uniform(-2, 2, 2)
+        return affine_transform(image, matrix, offset, order=1, mode="nearest").ravel()
+
+    return np.array([warp(image) for image in x.reshape(-1, SIDE, SIDE)])
 
 
 def neighbours(x: np.ndarray, y: np.ndarray) -> KNeighborsClassifier:

@@ -1,4 +1,4 @@
-"""One run of one cell of Niu et al.: features for k-NN, or a fine-tuned classifier."""
+"""One run of one cell of Niu et al.: features for k-NN or an SVM, or a fine-tuned network."""
 
 import base64
 import dataclasses
@@ -7,9 +7,12 @@ from pathlib import Path
 import keras
 import numpy as np
 from sklearn.metrics import roc_auc_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
 
 import keras_rbm as kr
-from reproduction import faces, training
+from reproduction import faces, patches, training
 from reproduction.faces import Task
 from reproduction.records import Record, Run
 
@@ -28,19 +31,20 @@ class Settings(training.Tuning):
     rate: float = 0.01
     scale: float = 1.0  # The fixed σ of the paper's models.
     hidden: str = "bernoulli"  # Of the fine-tuned RBM.
+    patch_side: int = 4
+    regions: int = 3  # Along each axis, over which the patches' features are pooled.
 
 
 def measure(run: Run, cache: Path) -> Record:
     paper, official = faces.tasks(run.split, run.settings.preprocessing, run.settings.rows)
     stages = training.Stages(cache, run.described())
-    if run.model in ("fine_tuned", "unpretrained"):
-        scores = _classified(run, paper, stages)
+    if scorer := _CLASSIFIERS.get(run.model):
+        scores = scorer(run, paper, stages)
         figures = {"accuracy": float(np.mean((scores > 0) == paper.scored[1]))}
-        scores = _classified(run, official, stages)
+        scores = scorer(run, official, stages)
     else:
         features, figures = _features(run, paper, official)
-        if "accuracy" not in figures:
-            figures["accuracy"] = faces.accuracy(paper, features)
+        figures = {"accuracy": faces.accuracy(paper, features)} | figures
         scores = faces.margins(official, features)
     figures["auc"] = float(roc_auc_score(official.scored[1], scores))
     rounded = {k: round(v, 5) if isinstance(v, float) else v for k, v in figures.items()}
@@ -78,11 +82,10 @@ def _features(run: Run, paper: Task, official: Task) -> tuple[faces.Transform, R
     rbm.fit(x, epochs=settings.epochs, callbacks=callbacks, verbose=0)
     shown = np.rint(255 * rbm.reconstruct(x[:FACES_SHOWN]).clip(0, 1)).astype("uint8")
     drawn = curves | {"faces": base64.b64encode(shown).decode()}
-    last = {name: curves[name][-1] for name in ("accuracy", "reconstruction")}
-    return rbm.predict, last | {"drawn": drawn}
+    return rbm.predict, {"reconstruction": curves["reconstruction"][-1], "drawn": drawn}
 
 
-def _classified(run: Run, task: Task, stages: training.Stages) -> np.ndarray:
+def _network(run: Run, task: Task, stages: training.Stages) -> np.ndarray:
     """Log odds of a face, from a network that has seen the known rows alone."""
     settings, (x, _) = run.settings, task.known
 
@@ -100,3 +103,24 @@ def _classified(run: Run, task: Task, stages: training.Stages) -> np.ndarray:
 
     found = training.probabilities(stages.made(len(x), tuned), task.scored[0])
     return np.log(found + np.finfo("float32").tiny) @ [-1, 1]
+
+
+def _svm(run: Run, task: Task, stages: training.Stages) -> np.ndarray:
+    """The margins of scikit-learn's default SVM, on the pixels or on features of their patches."""
+    settings, (known, labels), (scored, _) = run.settings, *task
+    if run.model != "svm_pixels":
+        sizes = {"side": settings.patch_side, "regions": settings.regions, "units": settings.units}
+        epochs = settings.epochs * (run.model == "patches")
+        known, scored = map(
+            patches.features(known, **sizes, epochs=epochs, seed=run.seed), (known, scored)
+        )
+    return make_pipeline(StandardScaler(), SVC()).fit(known, labels).decision_function(scored)
+
+
+_CLASSIFIERS = {
+    "unpretrained": _network,
+    "fine_tuned": _network,
+    "svm_pixels": _svm,
+    "untrained_patches": _svm,
+    "patches": _svm,
+}

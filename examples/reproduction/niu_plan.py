@@ -28,6 +28,7 @@ _NETWORK = _NORMALISED | {
     "input_dropout": 0.7,
     "smoothing": 0.1,
 }
+_PATCHES = _NORMALISED | {"units": 64, "epochs": 5}
 MODELS = {
     "pixels": Model("Raw pixels", None, {}),
     "untrained": Model("Untrained GRBM", None, {}),
@@ -39,6 +40,9 @@ MODELS = {
     "normalised_pixels": Model("Normalised pixels", None, _NORMALISED),
     "unpretrained": Model("Normalised, no pretraining", None, _NETWORK),
     "fine_tuned": Model("Normalised, fine-tuned GRBM", None, _NETWORK),
+    "svm_pixels": Model("Normalised pixels, SVM", None, _NORMALISED),
+    "untrained_patches": Model("Normalised, untrained patch GRBM, SVM", None, _PATCHES),
+    "patches": Model("Normalised, patch GRBM, SVM", None, _PATCHES),
 }
 _BY_SCHEDULE = {
     "smoke": {"rows": 300, "units": 20, "epochs": 2, "tuning_epochs": 10},
