@@ -23,7 +23,7 @@ X = patterns(250)
 FIXTURES = sorted((Path(__file__).parents[1] / "saved_models" / "fixtures").glob("*.keras"))
 SETTINGS = {
     "visible": kr.units.Gaussian(0.5, learn_scale=True),
-    "hidden": kr.units.SpikeSlab(2, precision=3.0, learn_mean=False),
+    "hidden": kr.units.SpikeSlab(2, precision=3.0, learn_mean=False, initial_mean=0.5),
     "weight_uncertainty": kr.WeightUncertainty(0.25, prior_scale=2.0, rows=7),
     "dropout": 0.25,
     "sampler": kr.samplers.ContrastiveDivergence(2, visible_transform="relu"),

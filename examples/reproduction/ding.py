@@ -50,7 +50,7 @@ class Pretraining:
     mean_field_steps: int = 3
     noise_scale: float = 0.1  # Where weights are uncertain.
     slab_precision: float = 0.25
-    slab_mean: float = 8.0  # At the start. From 0, the spikes barely vary between images.
+    slab_mean: float = 0.0  # At the start.
     rbm_dropout: float = 0.5  # In dropout RBMs.
 
 

@@ -50,6 +50,11 @@ _BY_FAMILY = {
     ("rectangles", "dbn"): {"sampler": "pcd"},
     ("rectangles", "dbm"): {"joint_epochs": 50},
 }
+_BY_TREATMENT = {
+    "dropout": {"sampler": "cd"},
+    # From a mean of 0 the spikes barely vary, and a larger one magnifies each step of fine-tuning.
+    "slabs": {"slab_mean": 1.0, "slab_precision": 16.0},
+}
 _BY_SCHEDULE = {
     "smoke": {"rows": 200, "layer_epochs": 2, "joint_epochs": 2, "tuning_epochs": 20},
     "default": {},
@@ -68,8 +73,7 @@ def plan(data: str, model: str, schedule: str) -> tuple[Settings, int] | None:
     if (data, kind.family) not in _BY_FAMILY:
         return None
     chosen = _BY_DATA[data] | _BY_FAMILY[data, kind.family] | _BY_SCHEDULE[schedule]
-    if kind.treatment == "dropout":
-        chosen["sampler"] = "cd"
+    chosen |= _BY_TREATMENT.get(kind.treatment, {})
     settings = Settings(sizes=_SIZES[kind.family], **chosen)
     if schedule == "smoke":
         return dataclasses.replace(settings, sizes=tuple(n // 20 for n in settings.sizes)), 1

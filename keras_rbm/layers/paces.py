@@ -31,7 +31,9 @@ def of_kernel(types: Sequence[Units], index: int, shape: tuple[int, int]) -> flo
     pair = types[index : index + 2]
     unbounded = sum(bool(units.tail) for units in pair)
     most = min((math.inf, _FIRM, _LIMITED)[unbounded], _DEEP if index else math.inf)
-    return min(_of_pair(pair), most / math.sqrt(math.prod(shape)))
+    # Narrower signals need larger weights to the same effect.
+    width = math.prod(units.tail or 1 for units in pair)
+    return min(_of_pair(pair), most / math.sqrt(math.prod(shape))) / width
 
 
 def _of_pair(pair: Sequence[Units]) -> float:
