@@ -109,6 +109,27 @@ def test_a_pooled_spike_and_slab_model_is_a_mixture_with_full_covariances():
     np.testing.assert_allclose(array(slab.variance()), 1 / alpha, atol=1e-6)
 
 
+def test_narrow_slabs_far_from_zero_start_as_binary_units():
+    slabs = kr.units.SpikeSlab(precision=1e6, initial_mean=3)
+    layer = kr.layers.RBMLayer(3, hidden=slabs, kernel_initializer="ones", seed=0)
+    x = all_states(2)
+    found, bias = array(layer(x)), layer.get_parameters()["hidden_bias"]
+    np.testing.assert_allclose(found, expit(3 * x.sum(1, keepdims=True) + bias), atol=1e-4)
+
+
+def test_slabs_that_differ_only_in_their_scale_take_the_same_first_step():
+    """A slab k times as narrow, under a kernel k times as large, is the same model."""
+    steps, x = [], all_states(2)
+    for k in (1, 4):
+        slabs = kr.units.SpikeSlab(precision=k**2, learn_mean=False, initial_mean=1 / k)
+        rbm = kr.RBM.from_parameters(k * KERNEL, [0, 0], BIAS, hidden=slabs, seed=0)
+        rbm.compile(kr.optimizers.DecayingRMSprop(epsilon=1e-14))
+        rbm.fit(x, verbose=0)
+        steps.append(rbm.get_parameters()["kernel"] / k - KERNEL)
+    assert np.abs(steps[0]).min() > 1e-4
+    np.testing.assert_allclose(steps[1], steps[0], rtol=0.02)
+
+
 def test_a_truncated_models_density_sums_to_one():
     x = (np.arange(4000)[:, None] + 0.5) / 200
     options = {"visible": "truncated_gaussian", "visible_scale": 0.7, "seed": 0}

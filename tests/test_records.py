@@ -33,6 +33,15 @@ def test_the_records_have_the_settings_that_the_script_uses(name):
         assert record["seed"] < seeds
 
 
+@pytest.mark.parametrize("name", PAPERS)
+def test_every_default_cell_has_a_record_for_each_of_its_seeds(name):
+    plan, folder = PAPERS[name][0], DOCS / "records" / name
+    for cell in itertools.product(plan.DATA, plan.MODELS, ["default"]):
+        settings, seeds = plan.plan(*cell) or (None, 0)
+        for seed in range(seeds):
+            assert records.Run(*cell, seed, "test", settings).path(folder).exists()
+
+
 def test_a_run_is_measured_again_only_when_its_settings_change(tmp_path):
     run = records.Run("mnist", "dbn", "smoke", 0, "test", ding_plan.Settings())
     changed = dataclasses.replace(run, settings=ding_plan.Settings(rate=0.5))

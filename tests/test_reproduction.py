@@ -11,7 +11,7 @@ from scipy.stats import ks_2samp
 
 pytest.importorskip("tensorflow_datasets", reason="needs TensorFlow Datasets")
 
-from reproduction import splits
+from reproduction import faces, patches, splits
 
 from tests.support import run_script
 
@@ -60,6 +60,16 @@ def test_a_cell_of_niu_beats_the_commoner_label_and_draws_its_figures(smoke, tmp
 def test_settings_cannot_be_tried_on_test_data(smoke):
     with pytest.raises(AssertionError, match="--set needs --validate"):
         smoke("ding", "--set", "rate=0.1")
+
+
+def test_patch_features_change_less_with_a_shift_than_with_the_image():
+    images = np.zeros((3, faces.SIDE, faces.SIDE), "float32")
+    images[0, 4:15, 9] = images[1, 4:15, 10] = images[2, 9, 4:15] = 1
+    x = images.reshape(3, -1)
+    upright, shifted, lying = patches.features(x, side=4, regions=2, units=8, epochs=2, seed=0)(x)
+    assert upright.shape == (2 * 2 * 8,)
+    # In pixels the shifted bar is the further of the two.
+    assert np.linalg.norm(shifted - upright) < np.linalg.norm(lying - upright) / 2
 
 
 def test_drawn_rectangles_are_like_the_published_ones(data_folder):
