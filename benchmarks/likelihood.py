@@ -87,6 +87,7 @@ CASES: dict[str, Callable[[int], Case]] = {
     "published500": lambda seed: published("mnistvh_CD25", seed),
     "published15": lambda seed: published("mnistvh", seed),
     "saved_rbm": lambda seed: saved("rbm"),
+    "saved_dbm": lambda seed: saved("dbm"),
 }
 
 

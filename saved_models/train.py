@@ -42,11 +42,9 @@ def rbm() -> keras.Model:
 
 
 def dbm() -> keras.Model:
-    x = binarised()
-    model = kr.DBM([500, 1000], sampler=kr.samplers.PersistentCD(5), mean_field_steps=5, seed=0)
-    model.pretrain(x[: len(x) // 2], verbose=2)
+    model = kr.DBM([500, 1000], sampler=kr.samplers.PersistentCD(3), mean_field_steps=5, seed=0)
     model.compile()
-    model.fit(x, epochs=5, **resumable("dbm"))
+    model.fit(binarised(), epochs=5, **resumable("dbm"))
     return model
 
 
@@ -54,9 +52,11 @@ def classifier() -> keras.Model:
     x, y = splits.arrays("mnist", "train")
     dbn = kr.DBN([1000, 1000], propagate="means", seed=0)
     dbn.compile()
-    dbn.fit(x.reshape(-1, 28, 28), epochs_per_layer=15, **resumable("dbn"))
+    dbn.fit(x.reshape(-1, 28, 28), batch_size=250, epochs_per_layer=15, **resumable("dbn"))
     keras.utils.set_random_seed(0)
-    how = training.Tuning(tuning_epochs=30, hidden_dropout=0.2, input_dropout=0.2, smoothing=0.05)
+    how = training.Tuning(
+        tuning_epochs=60, tuning_batch=250, hidden_dropout=0.4, input_dropout=0.3, smoothing=0.05
+    )
     model = dbn.to_classifier(10, dropout=how.hidden_dropout)
     return training.fine_tuned(model, (x, y), how, **resumable("classifier"))
 

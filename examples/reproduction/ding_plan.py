@@ -7,7 +7,7 @@ from reproduction.ding import MODELS, Settings, measure
 __all__ = ["DATA", "MODELS", "SCHEDULES", "measure", "plan"]
 
 DATA = ["mnist_basic", "mnist", "rectangles"]
-SCHEDULES = ["smoke", "default", "paper"]
+SCHEDULES = ["smoke", "default", "long", "paper"]
 
 # Test errors in Tables 3 and 5.
 _ORDER = ["dbm", "wdbm", "dbn", "wdbn", "dropout_dbn", "wssdbm", "rbm", "dropout_rbm", "wrbm"]
@@ -58,6 +58,7 @@ _BY_TREATMENT = {
 _BY_SCHEDULE = {
     "smoke": {"rows": 200, "layer_epochs": 2, "joint_epochs": 2, "tuning_epochs": 20},
     "default": {},
+    "long": {"joint_epochs": 60, "tuning_epochs": 90, "hidden_dropout": 0.4, "input_dropout": 0.3},
     "paper": {
         "layer_epochs": 200,
         "joint_epochs": 300,
@@ -66,11 +67,13 @@ _BY_SCHEDULE = {
         "tuning_epochs": 100,
     },
 }
+# The cells that have a long schedule: on MNIST, the models that do best on MNIST-Basic.
+_LONG = [("mnist", "dbm"), ("mnist", "wdbm")]
 
 
 def plan(data: str, model: str, schedule: str) -> tuple[Settings, int] | None:
     kind = MODELS[model]
-    if (data, kind.family) not in _BY_FAMILY:
+    if (data, kind.family) not in _BY_FAMILY or (schedule == "long" and (data, model) not in _LONG):
         return None
     chosen = _BY_DATA[data] | _BY_FAMILY[data, kind.family] | _BY_SCHEDULE[schedule]
     chosen |= _BY_TREATMENT.get(kind.treatment, {})
