@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 import keras_rbm  # noqa: F401
 
 FOLDER = Path(__file__).parent
-TITLES = {"rbm": "RBM, 784-500"}
+TITLES = {"rbm": "RBM, 784-500", "dbm": "DBM, 784-500-1000"}
 ROWS, COLUMNS = 4, 16
 
 

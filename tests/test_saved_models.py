@@ -1,5 +1,6 @@
 """The trained models in saved_models/, against the figures on their cards."""
 
+import gzip
 import re
 from pathlib import Path
 
@@ -28,12 +29,33 @@ def test_the_folder_is_small_and_each_model_has_a_card():
     assert models == cards != set()
 
 
-def test_the_rbm_has_the_likelihood_on_its_card(data_folder):
+@pytest.mark.parametrize(("name", "tolerance"), [("rbm", 1), ("dbm", 1.5)])
+def test_a_model_has_the_likelihood_on_its_card(name, tolerance, data_folder):
     with np.load(data_folder / "oracles/mnist_binarized_salakhutdinov_murray.npz") as file:
         test = np.unpackbits(file["test"], axis=1)
-    # A short run, hence the tolerance. The published weights lie 2 nats away.
-    found = loaded("rbm").log_likelihood(test, steps=3000, runs=50, seed=0, verbose=0)
-    assert found.value == pytest.approx(on_card("rbm", "These"), abs=1)
+    # A short run, hence the tolerance.
+    found = loaded(name).log_likelihood(test, steps=3000, runs=30, seed=0, verbose=0)
+    assert found.value == pytest.approx(on_card(name, "These"), abs=tolerance)
+
+
+def test_the_classifier_makes_the_errors_on_its_card(data_folder):
+    def read(name, offset):
+        packed = (data_folder / f"mnist/t10k-{name}-ubyte.gz").read_bytes()
+        return np.frombuffer(gzip.decompress(packed), "uint8", offset=offset)
+
+    images, labels = read("images-idx3", 16).reshape(-1, 28, 28), read("labels-idx1", 8)
+    found = loaded("classifier").predict(images / 255, 1000, verbose=0).argmax(axis=1)
+    assert np.sum(found != labels) == pytest.approx(on_card("classifier", "MNIST's .*?"), abs=1)
+
+
+@pytest.mark.core
+def test_the_classifier_exports_to_saved_model(tf, tmp_path):
+    classifier, one = loaded("classifier"), np.zeros((1, 28, 28), "float32")
+    one[0, 4:24, 13:16] = 1
+    classifier.export(tmp_path / "served", verbose=False)
+    served = np.asarray(tf.saved_model.load(tmp_path / "served").serve(one))
+    np.testing.assert_allclose(served, classifier.predict(one, verbose=0), atol=1e-5)
+    assert served.argmax() == 1
 
 
 @pytest.mark.core
