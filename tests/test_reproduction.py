@@ -11,7 +11,7 @@ from scipy.stats import ks_2samp
 
 pytest.importorskip("tensorflow_datasets", reason="needs TensorFlow Datasets")
 
-from reproduction import faces, patches, splits
+from reproduction import command, ding_plan, faces, patches, records, splits
 
 from tests.support import run_script
 
@@ -60,6 +60,35 @@ def test_a_cell_of_niu_beats_the_commoner_label_and_draws_its_figures(smoke, tmp
 def test_settings_cannot_be_tried_on_test_data(smoke):
     with pytest.raises(AssertionError, match="--set needs --validate"):
         smoke("ding", "--set", "rate=0.1")
+
+
+@pytest.mark.slow
+def test_a_report_of_no_records_leaves_the_page_alone(smoke, tmp_path):
+    page, text = tmp_path / "page.md", "<!-- ding: generated -->\nKept\n<!-- ding: end -->\n"
+    page.write_text(text, "utf-8")
+    with pytest.raises(AssertionError, match="no records of this paper"):
+        smoke("ding", "--report", "--page", page)
+    assert page.read_text("utf-8") == text
+
+
+def test_a_setting_is_changed_by_name_or_refused_with_the_choices():
+    settings, _ = ding_plan.plan("mnist", "dbm", "default")
+    assert command.changed(settings, "sampler=pcd").sampler == "pcd"
+    assert command.changed(settings, "sizes=30,20").sizes == (30, 20)
+    for wrong, message in (("lr=1", "tuning_rate"), ("sizes=3", "1000"), ("rate=low", "like 0.01")):
+        with pytest.raises(ValueError, match=message):
+            command.changed(settings, wrong)
+
+
+def test_a_record_of_the_stand_in_does_not_serve_for_the_original(tmp_path):
+    settings, _ = ding_plan.plan("mnist_basic", "rbm", "smoke")
+    run = records.Run("mnist_basic", "rbm", "smoke", 0, "test", settings)
+
+    def errors(source, found):
+        record = records.recorded(run, source, tmp_path, lambda _: {"source": source, "n": found})
+        return record["figures"]["n"]
+
+    assert [errors("stand_in", 1), errors("stand_in", 2), errors("original", 3)] == [1, 1, 3]
 
 
 def test_patch_features_change_less_with_a_shift_than_with_the_image():

@@ -3,13 +3,15 @@
 import argparse
 import ast
 import dataclasses
+import functools
 import itertools
 import json
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
-from reproduction import records
+from reproduction import records, splits
 
 
 def main(name: str, description: str, paper: ModuleType, report: Callable[..., str]) -> None:
@@ -24,17 +26,24 @@ def main(name: str, description: str, paper: ModuleType, report: Callable[..., s
         parser.error("--set needs --validate: settings are frozen before they meet the test data")
     try:
         runs = [] if options.report else list(_runs(paper, options))
-    except (TypeError, ValueError, SyntaxError) as error:
-        parser.error(f"--set takes NAME=VALUE, with a setting's name and a Python literal: {error}")
+    except ValueError as error:
+        parser.error(f"--set takes NAME=VALUE: {error}")
+    if options.page and not options.page.is_file():
+        parser.error(f"--page names no file: {options.page}")
     if not runs and not options.report:
         parser.error("there is no such cell; try another --data, --model or --schedule")
     for run in runs:
         print(f"{run.data}, {run.model}, seed {run.seed}, {run.split}: ", end="", flush=True)
-        record = records.recorded(run, options.records, lambda r: paper.measure(r, options.cache))
+        record = records.recorded(
+            run, splits.source(run.data), options.records, lambda r: paper.measure(r, options.cache)
+        )
         brief = {key: value for key, value in record["figures"].items() if key != "drawn"}
         print(json.dumps(brief), f"in {record['cpu_seconds']} CPU seconds", flush=True)
     if not options.validate:
-        tables = report(records.results(options.records), options.records)
+        results = [own for own in records.results(options.records) if own["data"] in paper.DATA]
+        if not results:
+            parser.error(f"{options.records} has no records of this paper; set --records")
+        tables = report(results, options.records)
         print(f"\n{tables}")
         if options.page:
             page = options.page.read_text(encoding="utf-8")
@@ -48,12 +57,26 @@ def with_tables(page: str, name: str, tables: str) -> str:
     return page.partition(start)[0] + start + tables + "\n" + end + page.partition(end)[2]
 
 
+def changed(settings: Any, assignment: str) -> Any:
+    """The settings after NAME=VALUE. A value is a Python literal, or a bare word for a text."""
+    name, _, text = assignment.partition("=")
+    if name not in vars(settings):
+        raise ValueError(f"{name!r} is not one of {', '.join(vars(settings))}")
+    old = getattr(settings, name)
+    try:
+        new = text.strip("'\"") if isinstance(old, str) else ast.literal_eval(text)
+    except (ValueError, SyntaxError):
+        raise ValueError(f"{name} needs a value like {old!r}") from None
+    if isinstance(old, tuple) != isinstance(new, tuple | list):
+        raise ValueError(f"{name} needs a value like {old!r}")
+    return dataclasses.replace(settings, **{name: new})
+
+
 def _runs(paper: ModuleType, options: argparse.Namespace) -> Iterable[records.Run]:
-    changes = {k: ast.literal_eval(v) for k, _, v in (pair.partition("=") for pair in options.set)}
     split = "validation" if options.validate else "test"
     for data, model in itertools.product(options.data, options.model):
         if planned := paper.plan(data, model, options.schedule):
-            settings = dataclasses.replace(planned[0], **changes)
+            settings = functools.reduce(changed, options.set, planned[0])
             for seed in options.seed or range(1 if options.validate else planned[1]):
                 yield records.Run(data, model, options.schedule, seed, split, settings)
 

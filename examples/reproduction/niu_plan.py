@@ -36,7 +36,7 @@ MODELS = {
     "pc_grbm": Model("PC-GRBM", 86.13, _PAPER),
     "rpc_grbm": Model("RPC-GRBM", 91.47, _PAPER),
     "spc_grbm": Model("SPC-GRBM", 95.59, _PAPER),
-    "learned_scale": Model("GRBM with learned σ", None, {}),
+    "learned_scale": Model("Default GRBM, which learns σ", None, {}),
     "normalised_pixels": Model("Normalised pixels", None, _NORMALISED),
     "unpretrained": Model("Normalised, no pretraining", None, _NETWORK),
     "fine_tuned": Model("Normalised, fine-tuned GRBM", None, _NETWORK),
@@ -52,5 +52,7 @@ _BY_SCHEDULE = {
 
 
 def plan(data: str, model: str, schedule: str) -> tuple[Settings, int]:
-    settings = dataclasses.replace(Settings(**MODELS[model].settings), **_BY_SCHEDULE[schedule])
+    # The baselines are not in the paper, and keep their own epochs.
+    own = "default" if schedule == "paper" and MODELS[model].published is None else schedule
+    settings = dataclasses.replace(Settings(**MODELS[model].settings), **_BY_SCHEDULE[own])
     return settings, 1 if schedule == "smoke" or model.endswith("pixels") else 3

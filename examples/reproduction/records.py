@@ -39,11 +39,14 @@ def digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:10]
 
 
-def recorded(run: Run, folder: Path, measure: Callable[[Run], Record]) -> Record:
-    """The run's record. It is measured unless the folder has one with the same settings."""
+def recorded(run: Run, source: str, folder: Path, measure: Callable[[Run], Record]) -> Record:
+    """The run's record. It is measured unless the folder has one with the same settings and data."""
     path = run.path(folder)
-    if path.exists() and run.described().items() <= (record := read(path)).items():
-        return record
+    if path.exists():
+        record = read(path)
+        same_data = record["figures"].get("source", source) == source
+        if same_data and run.described().items() <= record.items():
+            return record
     start = time.process_time()
     keras.utils.clear_session()
     figures = measure(run)
