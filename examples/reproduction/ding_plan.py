@@ -67,8 +67,8 @@ _BY_SCHEDULE = {
         "tuning_epochs": 100,
     },
 }
-# The cells that have a long schedule: on MNIST, the models that do best on MNIST-Basic.
-_LONG = [("mnist", "dbm"), ("mnist", "wdbm")]
+# The cells that have a long schedule: on MNIST, the model that does best on MNIST-Basic.
+_LONG = [("mnist", "dbm")]
 
 
 def plan(data: str, model: str, schedule: str) -> tuple[Settings, int] | None:

@@ -61,6 +61,8 @@ def tasks(split: str, preprocessing: str, rows: int | None) -> tuple[Task, Task]
         parts = next(StratifiedGroupKFold(4).split(*rest, groups))
         known, scored = ((rest[0][part], rest[1][part]) for part in parts)
         pairs = [[known, scored], [known, (_warped(scored[0]), scored[1])]]
+    if preprocessing not in PREPROCESSING:
+        raise ValueError(f"No preprocessing {preprocessing!r}; use one of {list(PREPROCESSING)}.")
     prepare = PREPROCESSING[preprocessing]
     first, second = (Task(*((prepare(x[:rows]), y[:rows]) for x, y in pair)) for pair in pairs)
     return first, second

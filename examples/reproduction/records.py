@@ -40,7 +40,7 @@ def digest(value: Any) -> str:
 
 
 def recorded(run: Run, source: str, folder: Path, measure: Callable[[Run], Record]) -> Record:
-    """The run's record. It is measured unless the folder has one with the same settings and data."""
+    """The run's record. It is measured unless the folder has one of these settings and data."""
     path = run.path(folder)
     if path.exists():
         record = read(path)
