@@ -43,15 +43,18 @@ def test_every_cell_has_a_record_for_each_of_its_seeds(name):
             assert records.Run(*cell, seed, "test", settings).path(folder).exists()
 
 
-def test_a_run_is_measured_again_only_when_its_settings_change(tmp_path):
+def test_a_run_is_measured_again_only_when_its_settings_or_data_change(tmp_path):
     run = records.Run("mnist", "dbn", "smoke", 0, "test", ding_plan.Settings())
     changed = dataclasses.replace(run, settings=ding_plan.Settings(rate=0.5))
     counter = itertools.count()
-    found = [
-        records.recorded(each, tmp_path, lambda _: {"call": next(counter)})["figures"]["call"]
-        for each in (run, run, changed, changed)
-    ]
-    assert found == [0, 0, 1, 1]
+
+    def call(run, source):
+        record = records.recorded(
+            run, source, tmp_path, lambda _: {"call": next(counter), "source": source}
+        )
+        return record["figures"]["call"]
+
+    assert list(map(call, [run, run, changed, changed, changed], "aaaab")) == [0, 0, 1, 1, 2]
 
 
 def test_a_summary_is_the_mean_and_the_sample_deviation():

@@ -53,7 +53,8 @@ def test_the_classifier_exports_to_saved_model(tf, tmp_path):
     classifier, one = loaded("classifier"), np.zeros((1, 28, 28), "float32")
     one[0, 4:24, 13:16] = 1
     classifier.export(tmp_path / "served", verbose=False)
-    served = np.asarray(tf.saved_model.load(tmp_path / "served").serve(one))
+    exported = tf.saved_model.load(tmp_path / "served")  # It owns the variables.
+    served = np.asarray(exported.serve(one))
     np.testing.assert_allclose(served, classifier.predict(one, verbose=0), atol=1e-5)
     assert served.argmax() == 1
 
