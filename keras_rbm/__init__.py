@@ -6,7 +6,16 @@ The names in `__all__`, here and in the modules listed there, are public. All el
 import importlib
 from types import ModuleType
 
-from keras_rbm import callbacks, fine_tuning, layers, optimizers, presets, samplers, units
+from keras_rbm import (
+    callbacks,
+    diagnostics,
+    fine_tuning,
+    layers,
+    optimizers,
+    presets,
+    samplers,
+    units,
+)
 from keras_rbm.couplings.uncertainty import WeightUncertainty
 from keras_rbm.likelihood.estimate import Estimate
 from keras_rbm.models.dbm import DBM
@@ -23,6 +32,7 @@ __all__ = [
     "WeightUncertainty",
     "callbacks",
     "datasets",
+    "diagnostics",
     "fine_tuning",
     "layers",
     "optimizers",

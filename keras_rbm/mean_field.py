@@ -28,6 +28,8 @@ class MeanField:
 
     steps: int = 1
     tolerance: float = 0.0
+    #: Sweeps that guess the gaps of a row beforehand; 0 if there can be none.
+    gap_steps: int = 0
 
     def infer(self, machine: Machine, x: Tensor, early_exit: bool = False) -> Posterior:
         """The posterior. `early_exit` skips idle sweeps, but cannot be differentiated."""
@@ -36,8 +38,7 @@ class MeanField:
 
     def settle(self, machine: Machine, drive: Tensor, early_exit: bool = False) -> State:
         """The means before the last sweep."""
-        above = zip(machine.layers[2:], machine.base[2:], strict=True)
-        means: State = (None, *(units.mean(field[None]) for units, field in above))
+        means = start(machine)
         if self.steps == 1 or len(means) == 1:
             return means
 
@@ -67,6 +68,12 @@ class MeanField:
 
 
 backend.register_tree(MeanField)
+
+
+def start(machine: Machine) -> State:
+    """The hidden means at β = 0, except the first layer's, which a sweep does not read."""
+    above = zip(machine.layers[2:], machine.base[2:], strict=True)
+    return None, *(units.mean(field[None]) for units, field in above)
 
 
 def bottom_up(machine: Machine, x: Tensor) -> Tensor:

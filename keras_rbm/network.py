@@ -2,15 +2,18 @@
 
 A network is a stack of stages, each of which models the features of the one below. An RBM or a DBM
 is a single stage. In a DBN only the top stage is undirected, and the others generate downwards.
+Visible rows are states, as `Units.encode` gives them.
 """
 
+import dataclasses
+import itertools
 from typing import NamedTuple, TypeAlias
 
 from keras import ops
 
-from keras_rbm import backend, mean_field, noise
+from keras_rbm import backend, gaps, mean_field, noise
 from keras_rbm.backend import Tensor
-from keras_rbm.machine import Machine
+from keras_rbm.machine import Machine, State
 from keras_rbm.mean_field import MeanField
 from keras_rbm.samplers import generation
 
@@ -20,7 +23,14 @@ class Stage(NamedTuple):
     inference: MeanField
 
     def infer(self, x: Tensor) -> mean_field.Posterior:
-        return self.inference.infer(self.machine, x)
+        return self.inference.infer(self.machine, self.completed(x))
+
+    def completed(self, x: Tensor) -> Tensor:
+        """The rows with their mean-field means in any gaps."""
+        return self.guess(x).means(self.machine) if self.inference.gap_steps else x
+
+    def guess(self, x: Tensor) -> gaps.Guess:
+        return gaps.guess(self.machine, x, self.inference.gap_steps)
 
 
 Network: TypeAlias = tuple[Stage, ...]
@@ -51,20 +61,40 @@ def reconstruct(network: Network, x: Tensor) -> Tensor:
 def free_energy(network: Network, x: Tensor) -> Tensor:
     """The free energy of a single stage, or its mean-field bound."""
     (stage,) = network
-    return mean_field.free_energy(stage.machine, x, stage.infer(x))
+    machine, entropy = stage.machine, 0.0
+    if stage.inference.gap_steps:
+        guess = stage.guess(x)
+        x = guess.means(machine)
+        entropy = -guess.log_probability(machine, x)
+    return mean_field.free_energy(machine, x, stage.inference.infer(machine, x)) - entropy
 
 
 def sampled_free_energy(network: Network, x: Tensor, key: Tensor) -> Tensor:
     """A draw whose mean is an upper bound on −log p(x) − log Z of the top stage."""
-    total = 0.0
-    for index, stage in enumerate(network[:-1]):
-        (visible, hidden), (coupling,) = stage.machine.layers, stage.machine.couplings
-        field = mean_field.bottom_up(stage.machine, x)
-        above = hidden.sample(field, noise.fold(key, index))
-        total += hidden.log_probability(above, field)
-        total -= visible.log_probability(x, coupling.down(above))
-        x = above
-    return total + free_energy(network[-1:], x)
+    total, bottom = 0.0, network[0]
+    if bottom.inference.gap_steps:
+        guess = bottom.guess(x)
+        x = guess.draw(bottom.machine, noise.fold(key, len(network)))
+        total = guess.log_probability(bottom.machine, x)
+    return total + path_energy(network, upward_path(network, x, key))
+
+
+def upward_path(network: Network, x: Tensor, key: Tensor) -> State:
+    """The visible state of each stage, drawn upwards from `x`."""
+    path = [x]
+    for index, (machine, _) in enumerate(network[:-1]):
+        field = mean_field.bottom_up(machine, path[-1])
+        path.append(machine.layers[1].sample(field, noise.fold(key, index)))
+    return tuple(path)
+
+
+def path_energy(network: Network, path: State) -> Tensor:
+    """log q(path) − log p(path) − log Z of the top stage, where q is the upward pass."""
+    total = free_energy(network[-1:], path[-1])
+    for (machine, _), (x, above) in zip(network[:-1], itertools.pairwise(path), strict=True):
+        total += machine.layers[1].log_probability(above, mean_field.bottom_up(machine, x))
+        total -= machine.layers[0].log_probability(x, machine.couplings[0].down(above))
+    return total
 
 
 def sample_down(network: Network, x: Tensor, key: Tensor) -> Tensor:
@@ -77,9 +107,22 @@ def sample_down(network: Network, x: Tensor, key: Tensor) -> Tensor:
 def continue_from(network: Network, x: Tensor, steps: Tensor, key: Tensor) -> Tensor:
     """Visible states from Gibbs chains in the top stage that start at the rows of `x`."""
     top = network[-1].machine.for_rows(ops.shape(x)[0], noise.fold(key, 0))
-    x = sample_features(network[:-1], x, noise.fold(key, 3))
+    x = sample_features(whole(network[:-1]), network[0].completed(x), noise.fold(key, 3))
     x = generation.continue_from(top, x, steps, noise.fold(key, 1))
     return sample_down(network[:-1], x, noise.fold(key, 2))
+
+
+def whole(network: Network) -> Network:
+    """The network for rows that have no gaps."""
+    return tuple(Stage(m, dataclasses.replace(inference, gap_steps=0)) for m, inference in network)
+
+
+def encode(network: Network, rows: Tensor) -> Tensor:
+    return network[0].machine.layers[0].encode(rows)
+
+
+def decode(network: Network, x: Tensor) -> Tensor:
+    return network[0].machine.layers[0].decode(x)
 
 
 compiled_continue_from = backend.jit(continue_from)

@@ -32,7 +32,7 @@ def limits(layers: Sequence[Units]) -> list[float | None]:
 
 
 class SpectralLimit(keras.constraints.Constraint):
-    """Applies another constraint, if any, and then keeps every singular value under `limit`.
+    """Keeps every singular value under `limit`.
 
     It lowers the values that are too large and spares the rest: scaling the whole kernel would let
     one strong filter starve all others. It uses matrix products alone, which XLA runs everywhere,
@@ -40,11 +40,10 @@ class SpectralLimit(keras.constraints.Constraint):
     and past √2 times it the whole kernel shrinks.
     """
 
-    def __init__(self, limit: float, first: keras.constraints.Constraint | None) -> None:
-        self.limit, self.first = limit, first
+    def __init__(self, limit: float) -> None:
+        self.limit = limit
 
     def __call__(self, kernel: Tensor) -> Tensor:
-        kernel = ops.convert_to_tensor(self.first(kernel) if self.first else kernel)
         wide = kernel.shape[0] < kernel.shape[1]
         tall = ops.transpose(kernel) if wide else kernel
         gram = ops.matmul(ops.transpose(tall), tall) / self.limit**2

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import textwrap
 
+import keras
 import numpy as np
 from keras import ops
 
@@ -65,6 +66,16 @@ def whole_state(model):
 def assert_same(first, second):
     for a, b in zip(first, second, strict=True):
         np.testing.assert_array_equal(a, b)
+
+
+def assert_exact_step(rbm, table, x, weights=None, copies=1):
+    """One step of SGD, on copies of the rows, moves an uncentered RBM by the table's gradient."""
+    rbm.compile(keras.optimizers.SGD(1.0))
+    repeated = None if weights is None else np.repeat(weights, copies)
+    rbm.train_on_batch(x.repeat(copies, axis=0), sample_weight=repeated)
+    for name, expected in table.gradient(x, weights).items():
+        step = rbm.get_parameters()[name] - table.parameters[0][name]
+        np.testing.assert_allclose(step, expected, atol=0.015)
 
 
 def run_python(code, *arguments, without=(), **environment):

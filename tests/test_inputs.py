@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 import scipy.sparse
 
-from keras_rbm.data import sources
+from keras_rbm.data import streams
 from tests.support import array, assert_same, compiled, patterns, tensor, trained, whole_state
 
 X = patterns(25)
@@ -97,7 +97,7 @@ def test_results_are_shaped_like_the_data():
 @pytest.mark.parametrize("form", ["dataset", "generator", "array"])
 @pytest.mark.core
 def test_steps_per_epoch_is_kept_on_endless_data(form, monkeypatch):
-    monkeypatch.setattr(sources.DatasetSource, "survey_rows", 100)
+    monkeypatch.setattr(streams.DatasetSource, "survey_rows", 100)
     endless = {
         "dataset": lambda: dataset(X).repeat(),
         "generator": lambda: itertools.repeat(X),
@@ -131,11 +131,10 @@ BAD = {
     "complex": (lambda: X * 1j, "dtype complex"),
     "nothing": (lambda: None, "received NoneType"),
     "ragged": (lambda: [[0, 1], [1]], "same shape; received ragged"),
-    "sparse": (lambda: scipy.sparse.csr_array(X), "toarray"),
+    "sparse counts": (lambda: scipy.sparse.csr_array(3 * X), "from 0 to 3"),
     "bytes in a stream": (lambda: dataset({"image": (IMAGES * 255).astype("uint8")}), "0 to 255"),
     "unbatched rows": (lambda: dataset(X, None), r"\.batch\("),
     "unbatched images": (lambda: dataset((IMAGES, LABELS), None), r"\.batch\("),
-    "weighted stream": (lambda: dataset((X, LABELS, LABELS)), "weights are not supported"),
     "unclear keys": (lambda: dataset({"a": X, "b": X}), r"which of the features \['a', 'b'\]"),
 }
 

@@ -157,7 +157,7 @@ def test_the_limit_clips_large_singular_values_and_spares_small_ones(shape, larg
     rng = np.random.default_rng(0)
     left, right = (scipy.linalg.orth(rng.normal(size=(size, 12))) for size in shape)
     values = np.linspace(0.1, largest, 12)
-    found = scipy.linalg.svdvals(array(SpectralLimit(1.0, None)(tensor(left * values @ right.T))))
+    found = scipy.linalg.svdvals(array(SpectralLimit(1.0)(tensor(left * values @ right.T))))
     assert min(largest, 0.9) - 1e-4 < found[0] < 1.004
     if largest < 1.4:
         np.testing.assert_allclose(found[::-1][values < 0.85], values[values < 0.85], rtol=1e-3)

@@ -12,7 +12,7 @@ class Dense(NamedTuple):
     matrix product.
     """
 
-    kernel: Tensor  # (lower units, upper units)
+    kernel: Tensor  # (..., lower signals, upper signals)
     gain: Tensor | None = None  # a scalar, or (rows, 1)
 
     def up(self, lower: Tensor) -> Tensor:
@@ -21,7 +21,7 @@ class Dense(NamedTuple):
 
     def down(self, upper: Tensor) -> Tensor:
         """The field on the lower layer."""
-        return self._gained(ops.matmul(upper, ops.transpose(self.kernel)))
+        return self._gained(ops.matmul(upper, ops.swapaxes(self.kernel, -1, -2)))
 
     def pull(self, lower: Tensor, upper: Tensor) -> tuple[Tensor, Tensor]:
         """The fields on the lower and upper layers from one vector of signals in each."""
@@ -30,7 +30,7 @@ class Dense(NamedTuple):
         return self._gained(down), self.up(lower[None])[0]
 
     def up_from(self, index: Tensor) -> Tensor:
-        """The field on the upper layer when lower unit `index[row]` alone has the signal 1."""
+        """For each index, the field on the upper layer when that lower signal alone is 1."""
         return self._gained(ops.take(self.kernel, index, axis=0))
 
     def scaled(self, gain: Tensor) -> "Dense":

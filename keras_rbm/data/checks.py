@@ -2,27 +2,36 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse
 from keras import ops
 from numpy.typing import NDArray
 
-from keras_rbm.units.base import Units
-
-NO_WEIGHTS = "Sample and class weights are not supported. Pass the rows alone, or (rows, labels)."
+BAD_WEIGHTS = "Sample weights must be finite and not negative. Use 0 to leave a row out."
 NO_ROWS = "Expected at least one row in the data and in every batch; received none."
 
 _INPUT_KEYS = ("image", "features", "x")
 _LABEL_KEYS = ("label", "y")
 
 
-def inputs_of(batch: Any) -> Any:
-    """The x of `x`, `(x,)`, `(x, label)` or a dictionary of features."""
+class Batch(NamedTuple):
+    x: Any
+    weights: Any = None
+
+    @classmethod
+    def of(cls, batch: Any) -> "Batch":
+        """The parts of `x`, `(x,)`, `(x, label)` or `(x, label, weights)`."""
+        return cls(_inputs_of(batch), batch[2] if isinstance(batch, tuple) and batch[2:] else None)
+
+    def for_keras(self) -> tuple[Any, ...]:
+        """The weights also stand in for the labels, which tf.data could not leave empty."""
+        return (self.x,) if self.weights is None else (self.x, self.weights, self.weights)
+
+
+def _inputs_of(batch: Any) -> Any:
     if isinstance(batch, tuple) and 1 <= len(batch) <= 3:
-        if len(batch) == 3 and batch[2] is not None:
-            raise ValueError(f"Received a tuple (x, y, sample_weight). {NO_WEIGHTS}")
         batch = batch[0]
     if not isinstance(batch, Mapping):
         return batch
@@ -36,12 +45,16 @@ def inputs_of(batch: Any) -> Any:
     return batch[keys[0]]
 
 
-def as_array(x: Any) -> NDArray[Any]:
-    """A numeric array of one or more rows, copied only if need be. Gaps become NaN."""
-    if scipy.sparse.issparse(x):
-        raise ValueError("Expected dense data; received a sparse matrix. Call `x.toarray()`.")
+def as_array(x: Any) -> Any:
+    """A numeric array of one or more rows, copied only if need be; a sparse one stays so.
+
+    Gaps become NaN.
+    """
     try:
-        array = ops.convert_to_numpy(x) if ops.is_tensor(x) else np.asarray(x)
+        if scipy.sparse.issparse(x):
+            array = scipy.sparse.csr_array(x)
+        else:
+            array = ops.convert_to_numpy(x) if ops.is_tensor(x) else np.asarray(x)
     except ValueError as error:
         raise ValueError(
             "Expected rows that all have the same shape; received ragged data. Pad or crop the "
@@ -59,7 +72,7 @@ def as_array(x: Any) -> NDArray[Any]:
         )
     if array.shape[:1] == (0,):
         raise ValueError(f"{NO_ROWS} The shape is {array.shape}.")
-    if array.ndim < 2 or array.size == 0:
+    if array.ndim < 2 or 0 in array.shape:
         raise ValueError(
             f"Expected shape (rows, features, ...); received {array.shape}. Use x[None] for a "
             "single row, x[:, None] for a single feature, or `.batch(n)` for a tf.data.Dataset."
@@ -78,30 +91,22 @@ def row_shape(received: tuple[int, ...], expected: tuple[int, ...]) -> None:
         )
 
 
-def values(x: NDArray[Any], units: Units) -> None:
-    """Raises unless the units accept every value."""
-    if np.all(units.accepts(x)):
-        return
-    if np.isnan(x).any():
+def sample_weights(weights: Any, rows: int) -> NDArray[np.float64]:
+    """One number for each row, checked."""
+    array = np.asarray(ops.convert_to_numpy(weights) if ops.is_tensor(weights) else weights)
+    if array.shape not in ((rows,), (rows, 1)) or array.dtype.kind not in "biuf":
         raise ValueError(
-            "The data contains NaN. Fill the gaps or drop those rows: this release has no "
-            "`allow_missing` option to train around them."
+            f"Expected one sample weight for each row, numbers of shape ({rows},); received "
+            f"{array.dtype} of shape {array.shape}."
         )
-    if np.isinf(x).any():
-        raise ValueError(
-            f"The data contains infinity: received values from {x.min():g} to {x.max():g}. "
-            "Replace those values or drop their rows."
-        )
-    raise ValueError(units.refusal(x))
+    if not np.all(np.isfinite(array) & (array >= 0)):
+        raise ValueError(BAD_WEIGHTS)
+    return array.astype("float64").ravel()
 
 
-def states(x: NDArray[Any], units: Units) -> None:
-    """Raises unless every value is a state of the units, as a probability requires."""
-    if units.states and (between := ~np.isin(x, units.states)).any():
-        raise ValueError(
-            f"A likelihood needs data whose values are all in {list(units.states)}; received "
-            f"{x[between][0]:.8g}. Binarise it first, for example with `x > 0.5`."
-        )
+def dense(rows: Any) -> NDArray[Any]:
+    """Some rows of what `as_array` gives."""
+    return np.asarray(rows.toarray() if scipy.sparse.issparse(rows) else rows)
 
 
 def _numbers(cells: NDArray[Any]) -> NDArray[np.float64]:
@@ -111,6 +116,6 @@ def _numbers(cells: NDArray[Any]) -> NDArray[np.float64]:
             example = next(cell for cell in cells.flat if type(cell) is kind)
             raise ValueError(
                 f"Expected booleans or real numbers; received {kind.__name__} values such as "
-                f"{example!r:.40}. Drop the columns that hold them, or encode them as 0 and 1."
+                f"{example!r:.40}. Drop the columns that hold them, or encode them as numbers."
             )
     return cells.astype("float64")

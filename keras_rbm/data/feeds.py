@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keras_rbm import backend
+from keras_rbm.data import checks
+from keras_rbm.data.checks import Batch
 
 
 class ArrayFeed(keras.utils.PyDataset):
@@ -17,10 +19,11 @@ class ArrayFeed(keras.utils.PyDataset):
     Keras's own shuffle cannot be resumed, and on TensorFlow repeats one order in every epoch.
     """
 
-    def __init__(self, rows: NDArray[Any], dtype: str, batch_size: int, steps: int | None) -> None:
+    def __init__(self, data: Batch, dtype: str, batch_size: int, steps: int | None) -> None:
         super().__init__()
-        self._rows, self._dtype, self._batch_size, self._steps = rows, dtype, batch_size, steps
-        self._batches_per_pass = math.ceil(len(rows) / batch_size)
+        self._rows, self._weights = data
+        self._dtype, self._batch_size, self._steps = dtype, batch_size, steps
+        self._batches_per_pass = math.ceil(self._rows.shape[0] / batch_size)
         self._first = 0
         self._seed: list[int] | None = None
         self._order: tuple[int, NDArray[Any]] | None = None
@@ -36,15 +39,17 @@ class ArrayFeed(keras.utils.PyDataset):
     def __len__(self) -> int:
         return self._steps or self._batches_per_pass
 
-    def __getitem__(self, index: int) -> tuple[NDArray[Any]]:
+    def __getitem__(self, index: int) -> tuple[NDArray[Any], ...]:
         turn, batch = divmod(self._first + index, self._batches_per_pass)
         chosen: Any = slice(batch * self._batch_size, (batch + 1) * self._batch_size)
         if self._seed is not None:
             if self._order is None or self._order[0] != turn:
                 rng = np.random.default_rng([*self._seed, turn])
-                self._order = turn, rng.permutation(len(self._rows))
+                self._order = turn, rng.permutation(self._rows.shape[0])
             chosen = self._order[1][chosen]
-        return (np.ascontiguousarray(self._rows[chosen], self._dtype),)
+        x = np.ascontiguousarray(checks.dense(self._rows[chosen]), self._dtype)
+        weights = None if self._weights is None else self._weights[chosen].astype(self._dtype)
+        return Batch(x, weights).for_keras()
 
     def for_keras(self) -> Any:
         """The feed in the form that the backend reads fastest."""
@@ -52,15 +57,19 @@ class ArrayFeed(keras.utils.PyDataset):
             return self
         import tensorflow as tf
 
+        width = self._rows.shape[1]
+        shapes = Batch((None, width), None if self._weights is None else (None,)).for_keras()
+
         @tf.autograph.experimental.do_not_convert
         def batch(index: Any) -> Any:
-            rows = tf.numpy_function(lambda index: self[int(index)][0], [index], self._dtype)
-            return tf.ensure_shape(rows, (None, self._rows.shape[1]))
+            dtypes = [self._dtype] * len(shapes)
+            parts = tf.numpy_function(lambda index: self[int(index)], [index], dtypes)
+            return tuple(map(tf.ensure_shape, tf.nest.flatten(parts), shapes))
 
         options = tf.data.Options()
         # An epoch cannot end until the autotuner wakes, and it doubles the length of each sleep.
         options.autotune.enabled = False
-        ahead = max(1, min(32, 2**22 // self._rows[: self._batch_size].size))
+        ahead = max(1, min(32, 2**22 // (self._batch_size * width)))
         return tf.data.Dataset.range(len(self)).map(batch).prefetch(ahead).with_options(options)
 
 
@@ -70,7 +79,7 @@ class ConvertedFeed(keras.utils.PyDataset):
     def __init__(
         self,
         batches: keras.utils.PyDataset,
-        convert: Callable[[Any], NDArray[Any]],
+        convert: Callable[[Any], tuple[Any, ...]],
         steps: int | None = None,
     ) -> None:
         super().__init__(batches.workers, batches.use_multiprocessing, batches.max_queue_size)
@@ -80,8 +89,8 @@ class ConvertedFeed(keras.utils.PyDataset):
     def num_batches(self) -> int | None:
         return min(filter(None, (self._batches.num_batches, self._steps)), default=None)
 
-    def __getitem__(self, index: int) -> tuple[NDArray[Any]]:
-        return (self._convert(self._batches[index]),)
+    def __getitem__(self, index: int) -> tuple[Any, ...]:
+        return self._convert(self._batches[index])
 
     def on_epoch_begin(self) -> None:
         self._batches.on_epoch_begin()

@@ -4,25 +4,32 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from keras_rbm.data.checks import Batch
+
 
 class Moments(NamedTuple):
-    """The mean and the standard deviation of each column."""
+    """The weighted mean and standard deviation of each column's observed values.
+
+    A column with none has a mean of NaN and a spread of 0.
+    """
 
     mean: NDArray[np.float64]
     spread: NDArray[np.float64]
 
     @classmethod
-    def of(cls, batches: Iterable[NDArray[Any]]) -> "Moments":
-        origin: Any = None
-        total: Any = 0.0
-        squares: Any = 0.0
-        rows = 0
-        for batch in batches:
-            # Measured from the first row, a large mean does not swamp a small spread.
-            origin = batch[0].astype("float64") if origin is None else origin
-            offsets = batch - origin
-            total += offsets.sum(axis=0)
-            squares += np.einsum("ij,ij->j", offsets, offsets)
-            rows += len(batch)
-        variance = np.maximum(squares / rows - (total / rows) ** 2, 0)
-        return cls(origin + total / rows, np.sqrt(variance))
+    def of(cls, batches: Iterable[Batch]) -> "Moments":
+        origin: Any = np.nan
+        sums: Any = 0.0
+        for x, given in batches:
+            weights = np.ones(len(x)) if given is None else given.astype("float64")
+            # Measured from its first value, a large mean does not swamp a small spread.
+            if np.isnan(origin).any():
+                first = x[np.isnan(x).argmin(axis=0), np.arange(x.shape[1])].astype("float64")
+                origin = np.where(np.isnan(origin), first, origin)
+            offsets = x - origin
+            counts = np.full(x.shape[1], weights.sum())
+            if (missing := np.isnan(offsets)).any():
+                offsets[missing], counts = 0, weights @ ~missing
+            sums += np.array([counts, weights @ offsets, weights @ np.square(offsets)])
+        mean, square = sums[1:] / np.where(sums[0] > 0, sums[0], 1)
+        return cls(origin + mean, np.sqrt(np.maximum(square - mean**2, 0)))

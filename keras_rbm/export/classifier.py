@@ -8,7 +8,7 @@ import keras
 import numpy as np
 from numpy.typing import NDArray
 
-from keras_rbm import backend, mean_field
+from keras_rbm import backend, mean_field, network
 from keras_rbm.backend import Tensor
 from keras_rbm.machine import Machine
 from keras_rbm.network import Network, Stage
@@ -40,8 +40,9 @@ def to_classifier(
     inputs = keras.Input(row_shape, dtype=dtype, name="x")
     # Under "channels_first" Flatten would reorder the pixels.
     x = keras.layers.Flatten(data_format="channels_last", dtype=dtype, name="flatten")(inputs)
-    numbers = itertools.count(1)
-    for index, stage in enumerate(backend.map_tree(backend.to_numpy, stages)):
+    numbers, stages = itertools.count(1), backend.map_tree(backend.to_numpy, stages)
+    x = network.encode(stages, x)
+    for index, stage in enumerate(stages):
         x = _features(stage, drop(x) if index else x, drop, numbers)
     x = keras.layers.Identity(dtype=dtype, name="features")(x)
     return keras.Model(inputs, head(drop(x)), name="classifier")
@@ -57,6 +58,7 @@ def _features(
     """
     names = [f"hidden{next(numbers)}" for _ in stage.machine.couplings]
     frozen = _wired(stage.machine, [f"mean_field_{name}" for name in names], None)
+    x = stage._replace(machine=frozen).completed(x)
     settled = stage.inference.settle(frozen, mean_field.bottom_up(frozen, x))
     tuned = _wired(stage.machine, names, drop)
     field = mean_field.sweep(tuned, mean_field.bottom_up(tuned, x), settled).fields[-1]

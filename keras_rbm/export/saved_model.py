@@ -1,5 +1,6 @@
 """A SavedModel that holds a network's parameters and runs on TensorFlow alone."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -14,29 +15,33 @@ from keras_rbm.network import Network
 class _Endpoints(keras.layers.Layer):
     """Holds a copy of the parameters, so that no chains or optimiser state are exported."""
 
-    def __init__(self, stages: Network, dtype: str) -> None:
+    def __init__(self, stages: Network, width: int, dtype: str) -> None:
         super().__init__(name="machine", dtype=dtype)
         variables = backend.map_tree(self._copy, stages)
         # Behind a function, since Keras would track the tuples as containers of its own.
         self._stages: Callable[[], Network] = lambda: backend.map_tree(backend.read, variables)
-        self._size = stages[0].machine.sizes[0]
+        self._width = width
         self.built = True
 
     def serve(self, x: Tensor) -> Tensor:
         return network.features(self._stages(), self._flat(x))
 
     def reconstruct(self, x: Tensor) -> Tensor:
-        return ops.reshape(network.reconstruct(self._stages(), self._flat(x)), ops.shape(x))
+        return self._like(x, network.reconstruct(self._stages(), self._flat(x)))
 
     def free_energy(self, x: Tensor) -> Tensor:
         return network.free_energy(self._stages(), self._flat(x))
 
     def sample(self, start: Tensor, steps: Tensor, seed: Tensor) -> Tensor:
         draws = network.continue_from(self._stages(), self._flat(start), steps, noise.key(seed))
-        return ops.reshape(draws, ops.shape(start))
+        return self._like(start, draws)
 
     def _flat(self, x: Tensor) -> Tensor:
-        return ops.reshape(ops.cast(x, self.dtype), (ops.shape(x)[0], self._size))
+        rows = ops.reshape(ops.cast(x, self.dtype), (ops.shape(x)[0], self._width))
+        return network.encode(self._stages(), rows)
+
+    def _like(self, x: Tensor, states: Tensor) -> Tensor:
+        return ops.reshape(network.decode(self._stages(), states), ops.shape(x))
 
     def _copy(self, value: Tensor) -> backend.Variable:
         return self.add_weight(shape=value.shape, initializer=lambda shape, dtype: value)
@@ -46,7 +51,7 @@ def write(stages: Network, names: Sequence[str], rows: Any, dtype: str, path: st
     """Writes the named endpoints, which take rows as described by the spec `rows`."""
     import tensorflow as tf
 
-    endpoints = _Endpoints(stages, dtype)
+    endpoints = _Endpoints(stages, math.prod(rows.shape[1:]), dtype)
     archive = keras.export.ExportArchive()
     archive.track(endpoints)
     x, start = (

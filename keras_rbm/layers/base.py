@@ -1,5 +1,6 @@
 """What layers of any depth share: the weights, the objective, and the state of training."""
 
+import dataclasses
 import math
 import random
 from collections.abc import Iterable, Sequence
@@ -8,29 +9,41 @@ from typing import Any, NamedTuple
 import keras
 import numpy as np
 from keras import ops
-from numpy.typing import NDArray
 
-from keras_rbm import arguments, backend, mean_field, network, noise
+from keras_rbm import arguments, backend, gaps, gauge, mean_field, network, noise, weighting
 from keras_rbm.backend import Tensor
 from keras_rbm.couplings.dense import Dense
-from keras_rbm.data import checks, sources
+from keras_rbm.data import checks, reading, sources
+from keras_rbm.data.checks import Batch
 from keras_rbm.data.moments import Moments
-from keras_rbm.layers import parameters, settings, start
+from keras_rbm.data.schema import Schema
+from keras_rbm.layers import parameters, settings, sparsity, start
 from keras_rbm.layers.named_weights import NamedWeights
 from keras_rbm.layers.weights import MachineWeights
 from keras_rbm.machine import EVEN, Machine, only
 from keras_rbm.mean_field import MeanField, Posterior
-from keras_rbm.samplers.base import Memory, Sampler, Transition
+from keras_rbm.samplers.base import Memory, Positive, Sampler, Transition
 from keras_rbm.units.base import Units, Values
 
 # Only ever append: a stream's position is its key.
-_STREAMS = ("chains", "monitor", "shuffle", "user", "classifier", "kernels", "masks", "inputs")
+_STREAMS = (
+    "chains",
+    "monitor",
+    "shuffle",
+    "user",
+    "classifier",
+    "kernels",
+    "masks",
+    "inputs",
+    "gaps",
+)
 
 
 class Phases(NamedTuple):
     """What a training step contrasts."""
 
-    x: Tensor
+    x: Tensor  # With any gaps drawn.
+    weights: Tensor | None
     posterior: Posterior
     transition: Transition
     deviations: Sequence[Tensor]  # Of the kernels: XLA would not merge two equal draws.
@@ -59,7 +72,8 @@ class BoltzmannLayer(NamedWeights):
         if self.dtype not in ("float32", "float64"):
             raise ValueError(f"The weights must be float32 or float64; received {self.dtype}.")
         self._settings = settings.Settings(counts, **ours)
-        self._inference = inference
+        gap_steps = self._settings.missing_steps * self._settings.allow_missing
+        self._inference = dataclasses.replace(inference, gap_steps=gap_steps)
         self._generative_weight = arguments.number("generative_weight", generative_weight)
         self.input_spec = keras.InputSpec(min_ndim=2)
 
@@ -73,6 +87,11 @@ class BoltzmannLayer(NamedWeights):
                 f"Expected an input of shape (rows, features, ...) with every size but the first "
                 f"known and positive; received {tuple(input_shape)}."
             )
+        if not self._visible.is_settled:
+            raise ValueError(
+                "The number of categories comes from data, and this model has seen none. Call "
+                "`fit` or a layer's `adapt` first, or pass `keras_rbm.units.Categorical(count)`."
+            )
         self._row_shape: tuple[int, ...] = tuple(input_shape[1:])
         # keras.utils.set_random_seed seeds Python's generator.
         seed = random.getrandbits(32) if self._settings.seed is None else self._settings.seed
@@ -82,13 +101,13 @@ class BoltzmannLayer(NamedWeights):
         self._started = self._add("started", np.zeros(()))
         self._seed = self._add("seed", np.array(seed, "uint32").view("int32"), "int")
         self._step = self._add("step", np.zeros((), "int32"), "int")
-        memory = self.sampler.initial_memory(self._store.sizes)
+        memory = self.sampler.initial_memory(self._store.layout)
         self._memory = [self._add(name, value) for name, value in memory.items()]
         if (uncertainty := self._settings.weight_uncertainty) and uncertainty.prior_scale:
             self._rows = self._add("rows", np.array(uncertainty.rows or 0))
 
     def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
-        x = self._flatten(inputs)
+        x = self._visible.encode(self._flatten(inputs))
         if training and self.trainable:
             features = self._learn_within_a_model(x)
         else:
@@ -98,7 +117,7 @@ class BoltzmannLayer(NamedWeights):
         return ops.cast(features, self.compute_dtype)
 
     def compute_output_shape(self, input_shape: Sequence[Any]) -> tuple[Any, int]:
-        return input_shape[0], self._settings.counts[-1]
+        return input_shape[0], self._settings.types[-1].width(self._settings.counts[-1])
 
     def adapt(self, x: Any) -> None:
         """Starts the layer from data, as a model's first `fit` does, building it if need be.
@@ -110,7 +129,7 @@ class BoltzmannLayer(NamedWeights):
         Args:
             x: Inputs to this layer, in any form that `RBM.fit` takes.
         """
-        source = self._read(x)
+        source = self._read(x, weighted=True)
         self._adapt(source.survey(), source)
 
     def get_config(self) -> dict[str, Any]:
@@ -160,20 +179,40 @@ class BoltzmannLayer(NamedWeights):
         machine = self._machine(self._deviations() if deviations is None else deviations)
         return machine.for_rows(ops.shape(x)[0], self._step_key("masks"))
 
-    def _contrast(self, x: Tensor) -> Phases:
+    def _contrast(self, x: Tensor, weights: Tensor | None = None) -> Phases:
         """The positive and negative phases for a batch. It changes no weight."""
         deviations = self._deviations()
         machine = backend.map_tree(ops.stop_gradient, self._machine_for(x, deviations))
+        x = self._completed(machine, x, self._step_key("gaps"))
         posterior = self._inference.infer(machine, x, early_exit=True)
-        positive = (x, *posterior.means)
+        positive = Positive((x, *posterior.means), weights)
         transition = self.sampler.step(machine, self._recall(), positive, self._step_key("chains"))
-        return Phases(x, posterior, transition, deviations)
+        return Phases(x, weights, posterior, transition, deviations)
+
+    def _completed(self, machine: Machine, x: Tensor, key: Tensor) -> Tensor:
+        """The rows with their gaps drawn, which in the mean sums the gaps out of a gradient."""
+        steps = self._inference.gap_steps
+        return gaps.draw(machine, x, steps, key) if steps else x
 
     def _objective(self, phases: Phases) -> Tensor:
         """⟨F(data)⟩ − ⟨F(negative)⟩, whose gradient estimates that of −log-likelihood."""
         machine = self._machine_for(phases.x, phases.deviations)
         data = mean_field.free_energy(machine, phases.x, phases.posterior)
-        return ops.mean(data) - ops.mean(machine.energy(only(EVEN, phases.transition.negative)))
+        return self._difference(
+            phases, data, machine.energy(only(EVEN, phases.transition.negative))
+        )
+
+    def _difference(self, phases: Phases, data: Tensor, negative: Tensor) -> Tensor:
+        # A chain that starts from a row has that row's weight.
+        weights = None if self.sampler.persistent else phases.weights
+        return weighting.mean(data, phases.weights) - weighting.mean(negative, weights)
+
+    def _sparsity(self, phases: Phases) -> Tensor:
+        if (target := self._settings.sparsity_target) is None:
+            return 0.0
+        machine = self._machine_for(phases.x, phases.deviations)
+        penalty = sparsity.penalty(machine, phases.x, phases.posterior, phases.weights, target)
+        return self._settings.sparsity_weight * penalty
 
     def _divergence(self) -> Tensor:
         """The KL divergence of the kernels from their prior, for each row of the training set."""
@@ -186,7 +225,7 @@ class BoltzmannLayer(NamedWeights):
     def _commit(self, phases: Phases) -> None:
         """Keeps the chains of a step, and follows its batch with the running means."""
         signals = (self._store.machine().layers[0].signal(phases.x), *phases.posterior.means)
-        self._store.offsets.follow(signals, self._store.couplings())
+        self._store.offsets.follow(signals, self._store.couplings(), phases.weights)
         for weight in self._memory:
             weight.assign(phases.transition.memory[weight.name])
         self._step.assign_add(1)
@@ -199,7 +238,9 @@ class BoltzmannLayer(NamedWeights):
             self.add_loss(self._divergence())
         if self._generative_weight:
             phases = self._contrast(ops.stop_gradient(x))
-            self.add_loss(self._generative_weight * self._objective(phases))
+            self.add_loss(
+                self._generative_weight * (self._objective(phases) + self._sparsity(phases))
+            )
             self._commit(phases)
         else:
             self._step.assign_add(1)
@@ -208,11 +249,13 @@ class BoltzmannLayer(NamedWeights):
 
     # Starting.
 
-    def _adapt(self, batches: Iterable[NDArray[Any]], source: sources.Source) -> None:
+    def _adapt(self, batches: Iterable[Batch], source: sources.Source) -> None:
         """Starts from the source's rows, or batches made of them. A refusal changes nothing."""
-        data = Moments.of(batches)
+        visible = self._visible if self.built else source.schema.units
+        data = Moments.of(Batch(np.asarray(visible.encode(x)), weights) for x, weights in batches)
         rows = self._rows_for_prior(source.rows)
         if not self.built:
+            self._settings.settle(visible)
             self.build((None, *source.row_shape))
         machine = self._store.machine()
         if ops.convert_to_numpy(self._started):
@@ -222,7 +265,7 @@ class BoltzmannLayer(NamedWeights):
         self._restart(machine, means, rows)
 
     def _restart(self, machine: Machine, means: Sequence[Tensor], rows: int | None) -> None:
-        self._store.assign(machine, means)
+        self._store.assign(gauge.fixed(machine), means)
         self._started.assign(1)
         if rows:
             self._rows.assign(rows)
@@ -266,9 +309,13 @@ class BoltzmannLayer(NamedWeights):
     def _visible(self) -> Units:
         return self._settings.types[0]
 
-    def _read(self, x: Any) -> sources.Source:
-        return sources.read(x, self._visible, self.dtype, self._row_shape if self.built else None)
+    def _schema(self) -> Schema:
+        shape = self._row_shape if self.built else None
+        return Schema(self._visible, self.dtype, shape, self._settings.allow_missing)
+
+    def _read(self, x: Any, sample_weight: Any = None, **changes: Any) -> sources.Source:
+        return reading.read(x, self._schema()._replace(**changes), sample_weight)
 
     def _flatten(self, inputs: Tensor) -> Tensor:
         checks.row_shape(tuple(inputs.shape[1:]), self._row_shape)
-        return ops.reshape(ops.cast(inputs, self.dtype), (-1, self._store.sizes[0]))
+        return ops.reshape(ops.cast(inputs, self.dtype), (-1, math.prod(self._row_shape)))

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from keras import ops
 
-from keras_rbm import backend
+from keras_rbm import backend, weighting
 from keras_rbm.backend import Tensor
 from keras_rbm.couplings.dense import Dense
 from keras_rbm.layers.named_weights import NamedWeights
@@ -54,12 +54,16 @@ class Offsets:
             weight.assign(mean)
         return machine.shifted(pull(machine.couplings, self.means)) if self._shifts else machine
 
-    def follow(self, signals: Sequence[Tensor], couplings: Sequence[Dense]) -> None:
+    def follow(
+        self, signals: Sequence[Tensor], couplings: Sequence[Dense], weights: Tensor | None
+    ) -> None:
         """Moves the means towards those of a batch."""
         seen = ops.minimum(self._batches + 1, _MEMORY_BATCHES)
         self._batches.assign(seen)
         pairs = zip(signals, self._means, strict=True)
-        steps = [(ops.mean(signal, axis=0) - mean) / seen for signal, mean in pairs]
+        if weights is not None:
+            seen = ops.maximum(seen / weighting.mass(weights), 1)
+        steps = [(weighting.mean(signal, weights) - mean) / seen for signal, mean in pairs]
         for shift, pulled in zip(self._shifts, pull(couplings, steps), strict=False):
             shift.assign_add(pulled)
         for mean, step in zip(self._means, steps, strict=True):

@@ -23,8 +23,8 @@ _LIMITED = 50.0
 
 def of_units(types: Sequence[Units], index: int, name: str) -> float:
     if index == 1 and types[0].tail and types[1].states:
-        return _MIXING
-    return _of_pair(types[:2]) if name == "bias" else 1.0
+        return _MIXING / _span(types[1])
+    return _of_pair(types[:2]) / _span(types[index]) if name == "bias" else 1.0
 
 
 def of_kernel(types: Sequence[Units], index: int, shape: tuple[int, int]) -> float:
@@ -32,8 +32,12 @@ def of_kernel(types: Sequence[Units], index: int, shape: tuple[int, int]) -> flo
     unbounded = sum(bool(units.tail) for units in pair)
     most = min((math.inf, _FIRM, _LIMITED)[unbounded], _DEEP if index else math.inf)
     # Narrower signals need larger weights to the same effect.
-    width = math.prod(units.tail or 1 for units in pair)
+    width = math.prod(units.tail or _span(units) for units in pair)
     return min(_of_pair(pair), most / math.sqrt(math.prod(shape))) / width
+
+
+def _span(units: Units) -> float:
+    return units.states[-1] - units.states[0] if units.states else 1.0
 
 
 def _of_pair(pair: Sequence[Units]) -> float:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from keras_rbm import backend
+from keras_rbm.layers.settings import unit_types_of
 from keras_rbm.layers.weights import MachineWeights
 from keras_rbm.units.base import Units, Values
 
@@ -31,8 +32,8 @@ def describe(weights: MachineWeights) -> list[Values]:
     return described
 
 
-def counts(given: Sequence[Mapping[str, Any]]) -> tuple[int, list[int]]:
-    """The number of visible units, and of hidden units in each layer."""
+def counts(given: Sequence[Mapping[str, Any]], options: Mapping[str, Any]) -> tuple[int, list[int]]:
+    """The number of visible units, and of hidden units in each layer, for these arguments."""
     required = {"kernel", "hidden_bias"}
     complete = isinstance(given, Sequence) and all(
         isinstance(values, Mapping) and required <= set(values) for values in given
@@ -42,7 +43,10 @@ def counts(given: Sequence[Mapping[str, Any]]) -> tuple[int, list[int]]:
             "Expected a list of dictionaries as `get_parameters` returns, bottom first, each with "
             "`kernel` and `hidden_bias`, and the first with `visible_bias`."
         )
-    return int(np.size(given[0]["visible_bias"])), [int(np.size(v["hidden_bias"])) for v in given]
+    types = unit_types_of(*(options.get(k, "bernoulli") for k in ("visible", "hidden")), len(given))
+    biases = [given[0]["visible_bias"], *(values["hidden_bias"] for values in given)]
+    visible, *hidden = (u.count_for(int(np.size(b))) for u, b in zip(types, biases, strict=True))
+    return visible, hidden
 
 
 def assign(weights: MachineWeights, given: Sequence[Mapping[str, Any]], dtype: str) -> None:

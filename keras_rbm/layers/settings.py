@@ -6,12 +6,14 @@ from typing import Any
 import keras
 import numpy as np
 
-from keras_rbm import arguments, samplers
+from keras_rbm import arguments, normalisable, samplers
 from keras_rbm import units as unit_types
 from keras_rbm.couplings.uncertainty import WeightUncertainty
+from keras_rbm.layers import constraints
 from keras_rbm.samplers.base import Sampler
 from keras_rbm.units.base import Units
 from keras_rbm.units.dropout import Dropout
+from keras_rbm.units.names import units_from
 from keras_rbm.units.transformed import Transformed
 
 #: What Keras's own constructors take.
@@ -30,11 +32,16 @@ class Settings:
         sampler: str | Sampler = "auto",
         weight_uncertainty: bool | WeightUncertainty | None = False,
         dropout: float = 0.0,
+        allow_missing: bool = False,
+        missing_steps: int = 10,
+        sparsity_target: float | None = None,
+        sparsity_weight: float = 1.0,
         centered: bool = True,
         kernel_initializer: Any = None,
         bias_initializer: Any = None,
         kernel_regularizer: Any = None,
         kernel_constraint: Any = None,
+        kernel_mask: Any = None,
         seed: int | None = None,
         **unknown: Any,
     ) -> None:
@@ -42,10 +49,14 @@ class Settings:
             raise TypeError(f"Unknown arguments {list(unknown)}; see `help(keras_rbm.RBM)`.")
         self.counts = tuple(counts)
         #: The visible unit type, then each hidden one.
-        self.types: tuple[Units, ...] = (
-            _units("visible", visible),
-            *(_units("hidden", each) for each in arguments.each("hidden", hidden, len(counts))),
-        )
+        self.types = unit_types_of(visible, hidden, len(counts))
+        self.allow_missing = arguments.flag("allow_missing", allow_missing)
+        self.missing_steps = arguments.integer("missing_steps", missing_steps)
+        self.sparsity_target = sparsity_target
+        if sparsity_target is not None:
+            self.sparsity_target = arguments.share("sparsity_target", sparsity_target)
+        self.sparsity_weight = arguments.number("sparsity_weight", sparsity_weight)
+        self.masks = constraints.read_masks(kernel_mask, len(counts))
         self.dropout = arguments.share("dropout", dropout)
         names = {"auto": samplers.BY_NAME[self._best_sampler()], **samplers.BY_NAME}
         self.sampler: Sampler = arguments.slot("sampler", sampler, Sampler, names)
@@ -67,16 +78,22 @@ class Settings:
             hidden = [Dropout(1 - self.dropout, self.counts[0]).bind(inner=hidden[0])]
         return visible, *hidden
 
+    def settle(self, visible: Units) -> None:
+        """Takes the visible units whose sizes the data has decided."""
+        self.types = (visible, *self.types[1:])
+
     def as_arguments(self) -> dict[str, Any]:
         """The keyword arguments that give these settings."""
         visible, *hidden = self.types
-        plain = {key: value for key, value in vars(self).items() if key not in ("counts", "types")}
+        plain = {k: v for k, v in vars(self).items() if k not in ("counts", "types", "masks")}
+        plain["kernel_mask"] = [None if mask is None else mask.tolist() for mask in self.masks]
         return {"visible": visible, "hidden": hidden if hidden[1:] else hidden[0], **plain}
 
     def above(self) -> dict[str, Any]:
-        """The keyword arguments, except `hidden`, for a machine that models this one's features."""
-        same = {key: value for key, value in self.as_arguments().items() if key != "hidden"}
-        plain = self.sampler.from_config({**self.sampler.get_config(), "visible_transform": None})
+        """The keyword arguments, except a layer's own, for a machine that models these features."""
+        own = ("hidden", "kernel_mask", "allow_missing")
+        same = {key: value for key, value in self.as_arguments().items() if key not in own}
+        plain = self.sampler.without_transform()
         seed = None if self.seed is None else int(np.random.default_rng(self.seed).integers(2**32))
         return {**same, "visible": self.types[-1].as_input(), "sampler": plain, "seed": seed}
 
@@ -100,6 +117,26 @@ class Settings:
                 f"A `visible_transform` applies to Gaussian visible units; received "
                 f'{self.types[0]}. Pass visible="gaussian", or leave the transform out.'
             )
+        if self.dropout and self.types[1].has_gauge:
+            raise ValueError(
+                "A categorical unit is always in one of its categories, so it cannot be dropped. "
+                "Leave `dropout` out."
+            )
+        if self.sparsity_target is not None and any(
+            type(units.as_input()) is not unit_types.Bernoulli for units in self.types[1:]
+        ):
+            raise ValueError(
+                "A sparsity target is a probability of being on, so it needs Bernoulli or "
+                f"spike-and-slab hidden units; received {list(self.types[1:])}."
+            )
+        for mask, limit in zip(self.masks, normalisable.limits(self.types), strict=True):
+            if mask is not None and limit:
+                raise ValueError(
+                    "Between two layers of unbounded units, the limit that keeps Z finite would "
+                    "undo a `kernel_mask`. Make one of the layers discrete."
+                )
+            if mask is not None and isinstance(self.sampler, samplers.FastPersistentCD):
+                raise ValueError('Fast weights ignore a `kernel_mask`. Pass sampler="pcd" or "pt".')
         if self.dropout and self.sampler.persistent:
             raise ValueError(
                 "With dropout each row has a model of its own, which a persistent chain cannot "
@@ -107,8 +144,9 @@ class Settings:
             )
 
 
-def _units(slot: str, value: Any) -> Units:
-    return arguments.slot(slot, value, Units, unit_types.BY_NAME)
+def unit_types_of(visible: Any, hidden: Any, depth: int) -> tuple[Units, ...]:
+    above = arguments.each("hidden", hidden, depth)
+    return units_from("visible", visible), *(units_from("hidden", each) for each in above)
 
 
 def split(options: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:

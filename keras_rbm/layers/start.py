@@ -16,6 +16,7 @@ def from_data(
     machine: Machine, settings: Settings, data: Moments, dtype: str
 ) -> tuple[Machine, list[Tensor]]:
     """Adapts an untrained machine's visible units and, without an initializer, all its biases."""
+    data = _without_gaps(machine, data)
     _warn_of_rounding(data, dtype)
     adapted = machine.layers[0].adapted(data.mean, data.spread)
     visible = machine.layers[0].bind(**{key: _tensor(v, dtype) for key, v in adapted.items()})
@@ -34,9 +35,16 @@ def from_data(
 
 def means_under(machine: Machine, settings: Settings, data: Moments, dtype: str) -> list[Tensor]:
     """Roughly each layer's mean signal on the data: that for the mean row."""
-    row = _tensor(data.mean, dtype)
+    row = _tensor(_without_gaps(machine, data).mean, dtype)
     hidden = MeanField().infer(machine._replace(layers=settings.wrap(machine.layers)), row[None])
     return [machine.layers[0].signal(row), *(mean[0] for mean in hidden.means)]
+
+
+def _without_gaps(machine: Machine, data: Moments) -> Moments:
+    """A column that is never observed gets the mean that its unit has with no bias or field."""
+    neutral = machine.layers[0].bind(bias=0.0).expected(ops.zeros_like(machine.base[0]))
+    mean = np.where(np.isnan(data.mean), ops.convert_to_numpy(neutral), data.mean)
+    return data._replace(mean=mean)
 
 
 def _warn_of_rounding(data: Moments, dtype: str) -> None:

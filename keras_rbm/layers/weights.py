@@ -1,5 +1,6 @@
 """The variables behind a machine."""
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -8,15 +9,16 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_rbm import backend, distributions, noise, normalisable
+from keras_rbm import backend, distributions, gauge, noise, normalisable
 from keras_rbm.backend import Tensor, Variable
 from keras_rbm.couplings.dense import Dense
 from keras_rbm.couplings.uncertainty import rho_for
-from keras_rbm.layers import paces
+from keras_rbm.layers import constraints, paces
 from keras_rbm.layers.named_weights import NamedWeights
 from keras_rbm.layers.offsets import Offsets
 from keras_rbm.layers.settings import Settings
 from keras_rbm.machine import Machine
+from keras_rbm.samplers.base import Layout
 
 
 class MachineWeights:
@@ -35,7 +37,13 @@ class MachineWeights:
     ) -> None:
         self._settings, self._coupling, self._dtype = settings, coupling, owner.dtype
         counts = (width, *settings.counts)
-        self.sizes = tuple(n * units.pool for n, units in zip(counts, settings.types, strict=True))
+        self.sizes = tuple(u.signals(n) for n, u in zip(counts, settings.types, strict=True))
+        self._masks = [
+            None
+            if mask is None
+            else constraints.expanded(mask, settings.types[i:][:2], counts[i:][:2])
+            for i, mask in enumerate(settings.masks)
+        ]
         names = ["visible", *_numbered("hidden", len(settings.counts))]
         seeds = iter(np.random.default_rng(seed).integers(2**30, size=2 * len(names)).tolist())
 
@@ -49,8 +57,11 @@ class MachineWeights:
             initializer = settings.bias_initializer or keras.initializers.Zeros()
             bias = owner.add_weight(
                 name=f"{name}_centered_bias" if settings.centered else f"{name}_bias",
-                shape=(count,),
+                shape=(units.width(count),),
                 initializer=_seeded(initializer, next(seeds)),
+                constraint=constraints.InTurn(functools.partial(gauge.of_field, units))
+                if units.has_gauge
+                else None,
             )
             others = {
                 key: owner._add(f"{name}_{key}", weight.start, trainable=weight.trainable)
@@ -60,6 +71,11 @@ class MachineWeights:
             for key, weight in self._units[-1].items():
                 weight._pace = paces.of_units(settings.types, len(self._units) - 1, key)
         self.offsets = Offsets(owner, dict(zip(names, self.sizes, strict=True)), settings.centered)
+
+    @property
+    def layout(self) -> Layout:
+        lengths = [{name: w.shape[0] for name, w in weights.items()} for weights in self._units]
+        return Layout(self.sizes, tuple(lengths))
 
     def couplings(self) -> tuple[Dense, ...]:
         return tuple(self._coupling(backend.read(kernel)) for kernel in self.kernels)
@@ -82,10 +98,11 @@ class MachineWeights:
             return machine
         drawn = []
         limits = normalisable.limits(self._settings.types)
-        for law, deviation, limit in zip(self.distributions(), deviations, limits, strict=True):
-            kernel = law.loc + law.scale * deviation  # TFP's own draw is several times slower.
+        for index, (law, limit) in enumerate(zip(self.distributions(), limits, strict=True)):
+            # TFP's own draw is several times slower.
+            kernel = self._masked(index, law.loc + law.scale * deviations[index])
             if limit is not None:  # Each draw has to be normalisable too.
-                limited = normalisable.SpectralLimit(limit, None)(kernel)
+                limited = normalisable.SpectralLimit(limit)(kernel)
                 kernel += ops.stop_gradient(limited - kernel)
             drawn.append(self._coupling(kernel))
         return machine._replace(couplings=tuple(drawn))
@@ -100,8 +117,8 @@ class MachineWeights:
     def assign(self, machine: Machine, means: Sequence[Tensor] | None) -> None:
         """Stores this machine, centered on these mean signals if they are known."""
         machine = backend.map_tree(lambda value: ops.cast(value, self._dtype), machine)
-        for kernel, coupling in zip(self.kernels, machine.couplings, strict=True):
-            kernel.assign(coupling.kernel)
+        for index, coupling in enumerate(machine.couplings):
+            self.kernels[index].assign(self._masked(index, coupling.kernel))
         stored = self.offsets.restart(machine._replace(couplings=self.couplings()), means)
         for weights, units in zip(self._units, stored.layers, strict=True):
             for name, weight in weights.items():
@@ -112,6 +129,9 @@ class MachineWeights:
         for rho, scale in zip(self.rhos, scales, strict=True):
             rho.assign(rho_for(scale).astype(self._dtype))
 
+    def _masked(self, index: int, kernel: Tensor) -> Tensor:
+        return kernel if (mask := self._masks[index]) is None else ops.where(mask, kernel, 0)
+
     def _add_kernel(self, owner: NamedWeights, name: str, index: int, seed: int) -> None:
         settings, shape = self._settings, (self.sizes[index], self.sizes[index + 1])
         limit = normalisable.limits(settings.types)[index]
@@ -120,20 +140,20 @@ class MachineWeights:
         spread = 1 / math.sqrt(max(shape[0], shape[1] / 10)) if wide else 0.01
         default = keras.initializers.RandomNormal(stddev=spread)
         start = _seeded(settings.kernel_initializer or default, seed)
-        initializer, constraint = start, settings.kernel_constraint
-        if limit is not None:
-            constraint = normalisable.SpectralLimit(limit, constraint)
-
-            def initializer(shape: Any, dtype: str) -> Tensor:
-                return normalisable.SpectralLimit(limit, None)(start(shape, dtype=dtype))
-
+        pair = settings.types[index : index + 2]
+        in_gauge = functools.partial(gauge.of_kernel, *pair)
+        first = in_gauge if any(units.has_gauge for units in pair) else None
+        last = None if limit is None else normalisable.SpectralLimit(limit)
+        if self._masks[index] is not None:
+            last = functools.partial(self._masked, index)
+        held = constraints.InTurn(first, last)
         self.kernels.append(
             owner.add_weight(
                 name=name,
                 shape=shape,
-                initializer=initializer,
+                initializer=lambda shape, dtype: held(start(shape, dtype=dtype)),
                 regularizer=settings.kernel_regularizer,
-                constraint=constraint,
+                constraint=constraints.InTurn(first, settings.kernel_constraint, last) or None,
             )
         )
         self.kernels[-1]._pace = paces.of_kernel(settings.types, index, shape)

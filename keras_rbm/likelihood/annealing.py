@@ -3,6 +3,9 @@
 The chains live on the even layers, and the odd ones are summed out.
 """
 
+import math
+import warnings
+
 import keras
 import numpy as np
 from keras import ops
@@ -18,6 +21,8 @@ from keras_rbm.machine import EVEN, ODD, Machine, State, only
 _STEPS_PER_CALL = 100
 _PILOT_STEPS = 1000
 _PILOT_RUNS = 100
+# In nats, between the two directions.
+_TOLERATED_GAP = 1.0
 
 
 def schedule(steps: int) -> NDArray[np.float64]:
@@ -39,6 +44,7 @@ def reverse_ais(
     """log Z from chains that are annealed back to β = 0. From exact samples it is high on average.
 
     The starts are the ends of forward runs, resampled by weight, so they are not exact samples.
+    It warns if those runs give a clearly different value.
     """
     progress = _progress(2 * steps + 1, verbose)
     log_weights, ends = _forward(machine, steps, runs, noise.fold(key, 0), progress)
@@ -46,6 +52,14 @@ def reverse_ais(
     chosen = rng.choice(runs, runs, p=softmax(log_weights))
     starts = tuple(ops.take(x, chosen, axis=0) for x in ends)
     log_mean, stderr = _log_mean(_reverse(machine, starts, steps, noise.fold(key, 2), progress))
+    forward, forward_stderr = _log_mean(log_weights)
+    gap = abs(forward + log_mean)
+    if gap > max(_TOLERATED_GAP, 3 * math.hypot(stderr, forward_stderr)):
+        warnings.warn(
+            f"AIS and reverse AIS disagree about log Z by {gap:.3g} nats, so neither can be "
+            f"trusted. Raise `steps` above {steps}.",
+            stacklevel=4,
+        )
     return Estimate(_base_log_partition(machine) - log_mean, stderr, "reverse_ais")
 
 
@@ -75,7 +89,7 @@ def with_own_base(machine: Machine, key: Tensor) -> Machine:
         for index, units in enumerate(machine.layers):
             mean = ops.mean(machine.mean(index, ends), axis=0)
             if units.states:  # One more run, at the most even spread, keeps unseen states in reach.
-                mean += (float(np.mean(units.states)) - mean) / (_PILOT_RUNS + 1)
+                mean += (units.bind(bias=0.0).mean(0 * mean) - mean) / (_PILOT_RUNS + 1)
             means.append(mean)
         machine = machine.based_on(means)
     return machine

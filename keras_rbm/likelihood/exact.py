@@ -51,7 +51,10 @@ def log_partition(machine: Machine, verbose: bool = False) -> Estimate:
 
 def _bits(machine: Machine, parity: int) -> float:
     layers = zip(machine.layers[parity::2], machine.sizes[parity::2], strict=True)
-    return sum(size * math.log2(len(units.states) or math.inf) for units, size in layers)
+    return sum(
+        sum(count * math.log2(len(states)) for states, count in units.alphabets(size)) or math.inf
+        for units, size in layers
+    )
 
 
 def _states(machine: Machine, parity: int, first: int, last: int) -> tuple[backend.Tensor, ...]:
@@ -60,8 +63,10 @@ def _states(machine: Machine, parity: int, first: int, last: int) -> tuple[backe
     dtype = keras.backend.standardize_dtype(machine.base[0].dtype)
     state: list[backend.Tensor] = [None] * len(machine.layers)
     for index in range(parity, len(state), 2):
-        values, size = np.array(machine.layers[index].states, dtype), machine.sizes[index]
-        digits = number // len(values) ** np.arange(size, dtype="int32") % len(values)
-        state[index] = ops.convert_to_tensor(values[digits])
-        number = number // len(values) ** size
+        runs = []
+        for states, count in machine.layers[index].alphabets(machine.sizes[index]):
+            digits = number // len(states) ** np.arange(count, dtype="int32") % len(states)
+            runs.append(states.astype(dtype)[digits].reshape(len(number), -1))
+            number = number // len(states) ** count
+        state[index] = ops.convert_to_tensor(np.hstack(runs))
     return tuple(state)

@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 
 from keras_rbm import backend, network, noise, normalisable
 from keras_rbm.backend import Tensor
-from keras_rbm.likelihood import annealing, exact
+from keras_rbm.likelihood import annealing, exact, trajectory
 from keras_rbm.likelihood.estimate import Estimate
 from keras_rbm.machine import Machine
 from keras_rbm.network import Network
+from keras_rbm.samplers.base import Memory
 
 # Up to here enumeration costs no more than the default AIS, which visits 10⁶ states.
 _AFFORDABLE_BITS = 20
@@ -31,15 +32,19 @@ class Request(NamedTuple):
     verbose: int | str
     #: Whether the machine's base comes from data.
     has_base: bool
+    #: The sampler's, with the snapshots that the method "trajectory" needs.
+    memory: Memory
 
 
 def log_partition(machine: Machine, request: Request, rows: NDArray[Any] | None = None) -> Estimate:
     """log Z. The method "raise" starts from some of `rows`."""
-    method, steps, runs, key, verbose, has_base = request
+    method, steps, runs, key, verbose, has_base, memory = request
     normalisable.require(machine)
     if method == "exact" or (method == "auto" and exact.bits(machine) <= _AFFORDABLE_BITS):
         states = 2 ** min(exact.bits(machine), exact.MAX_BITS)
         return exact.log_partition(machine, _shows(verbose, machine, states))
+    if method == "trajectory":
+        return trajectory.log_partition(machine, memory, steps, noise.fold(key, 1))
     if not has_base:
         machine = annealing.with_own_base(machine, noise.fold(key, 0))
     key, shown = noise.fold(key, 1), _shows(verbose, machine, steps * runs)
@@ -52,7 +57,7 @@ def log_partition(machine: Machine, request: Request, rows: NDArray[Any] | None 
 
 
 def log_likelihood(stages: Network, batches: Iterable[NDArray[Any]], request: Request) -> Estimate:
-    """The mean of log p(x), or of its variational bound in a deep network."""
+    """The mean of log p(x), or of its variational bound in a deep network or around gaps."""
     top, rows = stages[-1].machine, None
     deep = len(stages) > 1 or len(top.couplings) > 1
     if request.method == "raise":
@@ -62,9 +67,14 @@ def log_likelihood(stages: Network, batches: Iterable[NDArray[Any]], request: Re
                 'Use method="reverse_ais".'
             )
         batches = list(batches)
-        rows = np.concatenate(batches)
+        rows = backend.to_numpy(network.encode(stages, np.concatenate(batches)))
+        if np.isnan(rows).any():
+            raise ValueError('RAISE starts from whole rows. For gaps, use method="reverse_ais".')
     key = noise.fold(request.key, 2)
-    energies = np.hstack([_energies(stages, x, noise.fold(key, i)) for i, x in enumerate(batches)])
+    found = [
+        (_energies(stages, x, noise.fold(key, i)), np.isnan(x).any()) for i, x in enumerate(batches)
+    ]
+    energies, has_gaps = np.hstack([each for each, _ in found]), any(gaps for _, gaps in found)
     log_z = log_partition(top, request, rows)
     per_row = -energies.mean(axis=0) - log_z.value
     variance = np.var(energies, axis=0, ddof=1).mean() / energies.size if len(stages) > 1 else 0
@@ -72,14 +82,14 @@ def log_likelihood(stages: Network, batches: Iterable[NDArray[Any]], request: Re
         log_z,
         value=float(per_row.mean()),
         stderr=float(np.sqrt(log_z.stderr**2 + variance)),
-        is_bound=log_z.is_bound or deep,
+        is_bound=log_z.is_bound or deep or has_gaps,
         per_row=per_row,
     )
 
 
 def _energies(stages: Network, batch: NDArray[Any], key: Tensor) -> NDArray[np.float64]:
     """Free energies, of shape (draws, rows)."""
-    x = ops.convert_to_tensor(batch)
+    x = network.encode(stages, ops.convert_to_tensor(batch))
     if len(stages) == 1:
         draws = [network.free_energy(stages, x)]
     else:

@@ -3,6 +3,7 @@
 import abc
 import functools
 import itertools
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,7 +13,7 @@ from keras import ops
 from numpy.typing import NDArray
 
 from keras_rbm import arguments, backend, files
-from keras_rbm.data import checks, feeds, sources
+from keras_rbm.data import arrays, feeds, reading, sources, streams
 from keras_rbm.layers.base import BoltzmannLayer
 from keras_rbm.optimizers import DecayingRMSprop
 from keras_rbm.training import supervisor, xla_loop
@@ -138,20 +139,26 @@ class BoltzmannModel(keras.Model):
     ) -> keras.callbacks.History:
         """Trains the model. The arguments are Keras's, with these differences.
 
-        The first call builds the model and starts its biases from the data. `y` is ignored.
+        The first call builds the model and starts its biases from the data. `y` is ignored, and
+        `class_weight` refused.
         `batch_size` defaults to 100. Arrays get a new order in each epoch, fixed by the seed.
 
         Args:
-            x: Rows of any shape, as an array, a list or a DataFrame; or a tf.data.Dataset,
-                PyDataset or generator whose batches are x, (x, label) or a dictionary.
+            x: Rows of any shape, as an array, a sparse matrix, a list or a DataFrame; or a
+                tf.data.Dataset, PyDataset or generator whose batches are x, (x, label),
+                (x, label, weights) or a dictionary.
+            sample_weight: How much each row of an array counts. Only the ratios matter, and a row
+                of weight 0 has no effect.
         """
-        self._require_ready("fit", sample_weight, class_weight)
+        self._require_ready("fit", class_weight)
         batch_size = _count("batch_size", batch_size) or _BATCH_SIZE
         epochs = arguments.integer("epochs", epochs, least=0)
         shares = self._epochs_per_stage(epochs)
         steps_per_epoch = _count("steps_per_epoch", steps_per_epoch)
-        source, validation = self._training_data(x, validation_data, validation_split)
-        if isinstance(source, sources.GeneratorSource) and epochs > 1 and not steps_per_epoch:
+        source, validation = self._training_data(
+            x, sample_weight, validation_data, validation_split
+        )
+        if isinstance(source, streams.GeneratorSource) and epochs > 1 and not steps_per_epoch:
             raise ValueError(
                 "A generator can be read only once, and each epoch or layer needs a pass. Give "
                 "`steps_per_epoch` for an endless one, or use a tf.data.Dataset or a PyDataset."
@@ -203,10 +210,10 @@ class BoltzmannModel(keras.Model):
         **kwargs: Any,
     ) -> Any:
         """The values that `fit` logs, averaged over the rows of `x`."""
-        self._require_ready("evaluate", sample_weight)
+        self._require_ready("evaluate")
         # `fit` passes this flag with validation data that it has prepared already.
         if not kwargs.get("_use_cached_eval_dataset"):
-            x = self._read(x).for_evaluation(
+            x = self._read(x, sample_weight, weighted=True).for_evaluation(
                 _count("batch_size", batch_size) or _BATCH_SIZE, _count("steps", steps)
             )
             callbacks = supervisor.with_progress(callbacks, verbose)
@@ -252,8 +259,8 @@ class BoltzmannModel(keras.Model):
         return_dict: bool = False,
     ) -> Any:
         """One update on the rows of `x`."""
-        self._require_ready("train_on_batch", sample_weight, class_weight)
-        source = self._bottom()._read(x)
+        self._require_ready("train_on_batch", class_weight)
+        source = self._bottom()._read(x, sample_weight, weighted=True)
         self._prepare(source)
         return self._on_batch(super().train_on_batch, source, return_dict)
 
@@ -261,8 +268,9 @@ class BoltzmannModel(keras.Model):
         self, x: Any, y: Any = None, sample_weight: Any = None, return_dict: bool = False
     ) -> Any:
         """`evaluate` for one batch."""
-        self._require_ready("test_on_batch", sample_weight)
-        return self._on_batch(super().test_on_batch, self._read(x), return_dict)
+        self._require_ready("test_on_batch")
+        source = self._read(x, sample_weight, weighted=True)
+        return self._on_batch(super().test_on_batch, source, return_dict)
 
     def predict_on_batch(self, x: Any) -> NDArray[Any]:
         return self.predict(x)
@@ -300,22 +308,21 @@ class BoltzmannModel(keras.Model):
     def load_own_variables(self, store: Any) -> None:
         """See `save_own_variables`."""
 
-    def _read(self, x: Any) -> sources.Source:
+    def _read(self, x: Any, sample_weight: Any = None, **changes: Any) -> sources.Source:
         """Data for a model that must have weights already."""
         self._bottom()._require_built()
-        return self._bottom()._read(x)
+        return self._bottom()._read(x, sample_weight, **changes)
 
     def _training_data(
-        self, x: Any, validation_data: Any, validation_split: float
+        self, x: Any, sample_weight: Any, validation_data: Any, validation_split: float
     ) -> tuple[sources.Source, sources.Source | None]:
-        source = self._bottom()._read(x)
+        source = self._bottom()._read(x, sample_weight, weighted=True)
         if validation_data is not None:
-            return source, sources.read(
-                validation_data, source.units, source.dtype, source.row_shape
-            )
+            schema = source.schema._replace(row_shape=source.row_shape, weighted=True)
+            return source, reading.read(validation_data, schema)
         if not validation_split:
             return source, None
-        if not isinstance(source, sources.ArraySource):
+        if not isinstance(source, arrays.ArraySource):
             raise ValueError("`validation_split` needs an array. Pass `validation_data` instead.")
         return source.split(validation_split)
 
@@ -334,11 +341,13 @@ class BoltzmannModel(keras.Model):
         if not self.optimizer.built:
             self.optimizer.build(self.trainable_variables)
 
-    def _require_ready(self, method: str, *weights: Any) -> None:
+    def _require_ready(self, method: str, class_weight: Any = None) -> None:
         if not self.compiled:
             raise ValueError(f"Call `compile()` before `{method}`; it needs no arguments.")
-        if any(weight is not None for weight in weights):
-            raise ValueError(checks.NO_WEIGHTS)
+        if class_weight is not None:
+            raise ValueError(
+                "The model ignores labels, so it takes no `class_weight`. Pass `sample_weight`."
+            )
         if (replicas := backend.replicas(self)) > 1:
             raise ValueError(
                 f"Training is limited to one replica; the strategy has {replicas}. Create the "
@@ -348,7 +357,8 @@ class BoltzmannModel(keras.Model):
     def _on_batch(self, method: Any, source: sources.Source, return_dict: bool) -> Any:
         if self._automatic_steps:
             self._set_steps_per_execution(1)
-        logs = method(np.concatenate(list(source.batches())), return_dict=return_dict)
+        x, weights = source.whole()
+        logs = method(x, sample_weight=weights, return_dict=return_dict)
         self._raise_fault()
         return logs
 
@@ -356,7 +366,7 @@ class BoltzmannModel(keras.Model):
         return not backend.IS_JAX and self.jit_compile and not self.run_eagerly
 
     def _xla_loop(self, step: Any, logs: Any) -> Any:
-        width = self._bottom()._store.sizes[0]
+        width = math.prod(self._bottom()._row_shape)
         return xla_loop.make(step, logs, self.steps_per_execution, width, self._bottom().dtype)
 
     def _sampler_logs(self) -> list[str]:
@@ -373,7 +383,7 @@ class BoltzmannModel(keras.Model):
             self.train_function = self.test_function = None
 
     def _raise_fault(self) -> None:
-        self._guard.raise_fault(self._bottom()._visible)
+        self._guard.raise_fault(self._bottom()._schema())
 
 
 def _count(name: str, value: int | None) -> int | None:

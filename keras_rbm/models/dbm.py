@@ -60,7 +60,8 @@ class DBM(UndirectedModel):
         **options: Any,
     ) -> Self:
         """A built model from a list as `get_parameters` returns; see `RBM.from_parameters`."""
-        return cls(parameters.counts(values)[1], **options)._built_from(values, row_shape)
+        width, counts = parameters.counts(values, options)
+        return cls(counts, **options)._built_from(values, row_shape or [width])
 
     def pretrain(
         self, x: Any, epochs: int | Sequence[int] = 1, *, optimizer: Any = None, **fit_options: Any
@@ -87,6 +88,7 @@ class DBM(UndirectedModel):
         if not stack.stages[-1]._has_seen_data():
             raise ValueError("A callback stopped pretraining below the top layer. Leave it out.")
         if not self.built:
+            self.layer._settings.settle(stack.stages[0]._visible)
             self.build((None, *stack.stages[0]._row_shape))
         pretraining.transfer(stack, self.layer)
         return history

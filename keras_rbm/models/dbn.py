@@ -4,7 +4,7 @@ from typing import Any, Self
 import keras
 
 from keras_rbm import arguments
-from keras_rbm.layers import parameters, settings
+from keras_rbm.layers import constraints, parameters, settings
 from keras_rbm.layers.rbm import RBMLayer
 from keras_rbm.models.stack import Stack
 from keras_rbm.units.base import Units
@@ -22,8 +22,8 @@ class DBN(Stack):
         hidden: As for `RBM`, or a list with one for each layer.
         propagate: Whether a layer learns from "samples" of the one below, which raises the bound on
             the likelihood, or from its "means", which is less noisy.
-        **options: Any other argument of `RBM`. It applies to every layer, except that `visible`
-            and a sampler's `visible_transform` concern the data alone.
+        **options: Any other argument of `RBM`. It applies to every layer, except that `visible`,
+            `allow_missing` and a sampler's `visible_transform` concern the data alone.
 
     Attributes:
         stages: The `RBMLayer`s, bottom first.
@@ -43,8 +43,11 @@ class DBN(Stack):
         ours, for_keras = settings.split(options)
         shared = {key: value for key, value in for_keras.items() if key != "name"}
         stages = []
-        for count, kind in zip(counts, arguments.each("hidden", hidden, len(counts)), strict=True):
-            stages.append(RBMLayer(count, hidden=kind, generative_weight=0.0, **ours, **shared))
+        kinds = arguments.each("hidden", hidden, len(counts))
+        masks = constraints.read_masks(ours.pop("kernel_mask", None), len(counts))
+        for count, kind, mask in zip(counts, kinds, masks, strict=True):
+            own = {"hidden": kind, "kernel_mask": mask, "generative_weight": 0.0}
+            stages.append(RBMLayer(count, **own, **ours, **shared))
             ours = stages[-1]._settings.above()
         super().__init__(stages, propagate=propagate, **for_keras)
 
@@ -57,7 +60,7 @@ class DBN(Stack):
         **options: Any,
     ) -> Self:
         """A built model from a list as `get_parameters` returns; see `RBM.from_parameters`."""
-        width, counts = parameters.counts(values)
+        width, counts = parameters.counts(values, options)
         model = cls(counts, **options)
         model.build((None, *(row_shape or [width])))
         for layer, own in zip(model.stages, values, strict=True):
@@ -67,4 +70,5 @@ class DBN(Stack):
     def get_config(self) -> dict[str, Any]:
         configs = [layer._model_config() for layer in self.stages]
         each = {name: [config[name] for config in configs] for name in ("units", "hidden")}
-        return {**self._own_config(), **configs[0], **each}
+        masks = [config["kernel_mask"][0] for config in configs]
+        return {**self._own_config(), **configs[0], **each, "kernel_mask": masks}

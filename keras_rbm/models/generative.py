@@ -1,7 +1,10 @@
 """What users ask of a trained model, whatever its depth."""
 
+import functools
+import itertools
+import math
 import os
-from collections.abc import Callable, Iterator, Sized
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from typing import Any
 
 import keras
@@ -9,9 +12,20 @@ import numpy as np
 from keras import ops
 from numpy.typing import NDArray
 
-from keras_rbm import arguments, backend, distributions, files, network, noise, normalisable
+from keras_rbm import (
+    arguments,
+    backend,
+    distributions,
+    files,
+    gaps,
+    imputation,
+    network,
+    noise,
+    normalisable,
+)
 from keras_rbm.backend import Tensor
-from keras_rbm.data import checks, sources
+from keras_rbm.data import checks
+from keras_rbm.data.checks import Batch
 from keras_rbm.data.moments import Moments
 from keras_rbm.export import classifier, saved_model
 from keras_rbm.likelihood import scores
@@ -26,11 +40,38 @@ class GenerativeModel(Trainer):
 
     _unseeded_calls = 0
 
-    def reconstruct(self, x: Any) -> NDArray[Any]:
-        """The visible means given the hidden means of `x`, shaped like `x`."""
+    def reconstruct(self, x: Any, *, probabilities: bool = False) -> NDArray[Any]:
+        """The visible means given the hidden means of `x`, shaped like `x`.
+
+        Categorical units give their likeliest code, or with `probabilities` that of each category,
+        on a further axis. With `Mixed` units those lie side by side in flat rows.
+        """
         self._require_way_down()
         source = self._read(x)
-        return self._map(network.reconstruct, source).reshape(-1, *source.row_shape)
+        means = self._map(network.reconstruct, source.batches())
+        return self._as_data(means, source.row_shape, probabilities)
+
+    def impute(
+        self,
+        x: Any,
+        *,
+        steps: int = 100,
+        runs: int = 4,
+        probabilities: bool = False,
+        seed: int | None = None,
+    ) -> NDArray[Any]:
+        """`x` with each NaN replaced by its mean given the observed values of its row.
+
+        Any model can do this, with or without `allow_missing`.
+
+        Args:
+            x: Rows, in any form that `fit` takes.
+            steps: Gibbs sweeps that hold the observed values. The second half is averaged.
+            runs: Independent chains for each row.
+            probabilities: As for `reconstruct`; without it, a category is the likeliest code.
+            seed: Fixes the draws. Without it, each call gives a new estimate.
+        """
+        return self._fill(x, steps, arguments.integer("runs", runs), seed, probabilities)
 
     def sample(
         self,
@@ -39,6 +80,7 @@ class GenerativeModel(Trainer):
         steps: int = 1000,
         seed: int | None = None,
         start: Any = None,
+        clamp: Any = None,
     ) -> NDArray[Any]:
         """Visible states from independent Gibbs chains, shaped like the data.
 
@@ -51,26 +93,28 @@ class GenerativeModel(Trainer):
             steps: Gibbs sweeps.
             seed: Fixes the draws. Without it, each call gives new ones.
             start: Rows to run plain Gibbs chains from, one each, instead of `count`.
+            clamp: Rows whose NaN are drawn while their other values are held, instead of `count`.
         """
-        self._require_way_down()
+        self._require_chains()
         stages, steps = self._network(), arguments.integer("steps", steps)
-        normalisable.require(stages[-1].machine)
         if isinstance(count, Sized):
             raise ValueError("`count` is a number. To run chains from rows, pass `start=x`.")
+        if sum(given is not None for given in (count, start, clamp)) > 1:
+            raise ValueError("Give one of `count`, `start` and `clamp`: each row is one chain.")
+        if clamp is not None:
+            return self._fill(clamp, steps, None, seed, probabilities=False)
         if start is None:
             count = arguments.integer("count", 1 if count is None else count)
             key = self._call_key(seed)
             top = self._stack()[-1]._generate(count, steps, noise.fold(key, 0))
             draws = network.sample_down(stages[:-1], top, noise.fold(key, 1))
-            return backend.to_numpy(draws).reshape(-1, *self._bottom()._row_shape)
-        if count is not None:
-            raise ValueError("Give `count` or `start`, not both: each row of `start` is one chain.")
+            return self._as_data(draws, self._bottom()._row_shape)
         source = self._read(start)
-        rows = ops.convert_to_tensor(np.concatenate(list(source.batches())))
+        rows = network.encode(stages, ops.convert_to_tensor(source.whole().x))
         draws = network.compiled_continue_from(
             stages, rows, ops.convert_to_tensor(steps), self._call_key(seed)
         )
-        return backend.to_numpy(draws).reshape(-1, *source.row_shape)
+        return self._as_data(draws, source.row_shape)
 
     def log_partition(
         self,
@@ -86,8 +130,9 @@ class GenerativeModel(Trainer):
         Args:
             method: "exact" enumerates the smaller discrete side, and is refused past 25 units.
                 "ais" is annealed importance sampling, which is low on average. "reverse_ais"
-                anneals AIS's samples back, and tends to be high. "auto" is exact up to 20 units,
-                else AIS.
+                anneals AIS's samples back, and tends to be high. "trajectory" runs the ladder of
+                that sampler, with its own number of chains. "auto" is exact up to 20 units, else
+                AIS.
             steps: Temperatures of the annealing.
             runs: Independent annealing runs.
             seed: Fixes the draws. Without it, each call gives a new estimate.
@@ -109,7 +154,7 @@ class GenerativeModel(Trainer):
     ) -> Estimate:
         """The mean of log p(v) over the rows, in nats, with each row's value in `per_row`.
 
-        A DBN or a DBM gives its variational lower bound. The arguments are those of
+        A DBN, a DBM or a row with gaps gives a variational lower bound. The arguments are those of
         `log_partition`; AIS is optimistic on average. An RBM also has the conservative method
         "raise", whose chains anneal back from `runs` rows of `x`, chosen at random.
         """
@@ -124,10 +169,11 @@ class GenerativeModel(Trainer):
         self._distributions()
         draws, key = arguments.integer("draws", draws, least=2), self._call_key(seed)
 
-        def outputs(rows: Tensor) -> Iterator[NDArray[Any]]:
+        def outputs(rows: Tensor) -> Iterator[Batch]:
             for draw in range(draws):
-                features = network.features(self._network(noise.fold(key, draw)), rows)
-                yield backend.to_numpy(features).reshape(1, -1)
+                stages = self._network(noise.fold(key, draw))
+                features = network.features(stages, network.encode(stages, rows))
+                yield Batch(backend.to_numpy(features).reshape(1, -1))
 
         found = [Moments.of(outputs(ops.convert_to_tensor(b))) for b in self._read(x).batches()]
         mean, spread = np.hstack(found).astype(self.dtype).reshape(2, -1, self._output_size())
@@ -139,7 +185,7 @@ class GenerativeModel(Trainer):
         Its batch shape is (rows, units × pool). Where a spike is off, its slabs have no effect.
         """
         stages = self._network()
-        rows = ops.convert_to_tensor(np.concatenate(list(self._read(x).batches())))
+        rows = network.encode(stages, ops.convert_to_tensor(self._read(x).whole().x))
         for index, layer in enumerate(self._stack()):
             fields = stages[index].infer(network.features(stages[:index], rows)).fields
             for units, field in zip(layer._store.machine().layers[1:], fields, strict=True):
@@ -211,14 +257,55 @@ class GenerativeModel(Trainer):
         return found
 
     def _output_size(self) -> int:
-        return self._stack()[-1]._settings.counts[-1]
+        return self._stack()[-1].compute_output_shape((None,))[1]
 
     def _map(
-        self, function: Callable[[Network, Tensor], Tensor], source: sources.Source
+        self, function: Callable[[Network, Tensor], Tensor], batches: Iterable[NDArray[Any]]
     ) -> NDArray[Any]:
         stages = self._network()
-        results = (function(stages, ops.convert_to_tensor(batch)) for batch in source.batches())
-        return np.concatenate([backend.to_numpy(result) for result in results])
+        states = (network.encode(stages, ops.convert_to_tensor(batch)) for batch in batches)
+        return np.concatenate([backend.to_numpy(function(stages, x)) for x in states])
+
+    def _as_data(
+        self, states: Tensor, row_shape: Sequence[int], probabilities: bool = False
+    ) -> NDArray[Any]:
+        """Visible states, or their means, as users hold them."""
+        units = self._bottom()._visible
+        if not arguments.flag("probabilities", probabilities):
+            rows = backend.to_numpy(units.decode(states)).reshape(-1, *row_shape)
+            return rows.astype(units.data_dtype(rows.dtype), copy=False)
+        shape = (*row_shape, units.pool) if units.pool > 1 else tuple(row_shape)
+        means = backend.to_numpy(states)
+        return means.reshape(-1, *shape) if math.prod(shape) == means.shape[1] else means
+
+    def _fill(
+        self, x: Any, steps: int, runs: int | None, seed: int | None, probabilities: bool
+    ) -> NDArray[Any]:
+        """The rows with their gaps filled by the mean of `runs` chains, or else by one draw."""
+        self._require_chains()
+        # Read in full precision, so that the observed values come back as they were.
+        stages, source = self._network(), self._read(x, gaps=True, dtype="float64")
+        if self._bottom()._settings.dropout:  # It has no joint law for a DBN's chains to follow.
+            stages = stages[:1]
+        sweeps = ops.convert_to_tensor(arguments.integer("steps", steps))
+        keys = map(functools.partial(noise.fold, self._call_key(seed)), itertools.count())
+        dtype, filled = self._bottom().dtype, []
+        for batch in source.batches():
+            states = network.encode(stages, ops.convert_to_tensor(batch.astype(dtype)))
+            chains = [imputation.run(stages, states, sweeps, next(keys)) for _ in range(runs or 1)]
+            found = sum(means for _, means in chains) / runs if runs else chains[0][0]
+            rows = self._as_data(gaps.filled(states, found), source.row_shape, probabilities)
+            if rows.size == batch.size and rows.dtype.kind == "f":
+                rows = np.where(np.isnan(batch), rows.reshape(batch.shape), batch).reshape(
+                    rows.shape
+                )
+                rows = rows.astype("float64" if source.given_dtype == "float64" else dtype)
+            filled.append(rows)
+        return np.concatenate(filled)
+
+    def _require_chains(self) -> None:
+        self._require_way_down()
+        normalisable.require(self._network()[-1].machine)
 
     def _call_key(self, seed: int | None) -> Tensor:
         """The key for a user's call. Unseeded calls count apart from training."""
@@ -232,8 +319,10 @@ class GenerativeModel(Trainer):
     ) -> scores.Request:
         steps, runs = arguments.integer("steps", steps), arguments.integer("runs", runs, least=2)
         self._require_likelihood()
-        has_base = self._stack()[-1]._has_seen_data()
-        return scores.Request(method, steps, runs, self._call_key(seed), verbose, has_base)
+        top, key = self._stack()[-1], self._call_key(seed)
+        return scores.Request(
+            method, steps, runs, key, verbose, top._has_seen_data(), top._recall()
+        )
 
     def _require_likelihood(self) -> None:
         self._bottom()._require_built()

@@ -40,10 +40,11 @@ class _End(RBMLayer):
     def _objective(self, phases: Phases) -> Tensor:
         visible = self._machine().layers[0]
         data, model = (
-            ops.mean(ops.sum(visible.potential(x), axis=-1))
+            ops.sum(visible.potential(x), axis=-1)
             for x in (phases.x, phases.transition.negative[0])
         )
-        return super()._objective(phases) + (self._visible_per_hidden - 1) * (data - model)
+        copies = self._visible_per_hidden - 1
+        return super()._objective(phases) + copies * self._difference(phases, data, model)
 
 
 class _Bottom(_End):
@@ -77,8 +78,9 @@ def stack_for(layer: BoltzmannLayer) -> Stack:
     sampler = ContrastiveDivergence(visible_transform=settings.sampler.visible_transform)
     options: dict[str, Any] = {**settings.as_arguments(), "sampler": sampler}
     stages = []
-    for kind, count, units in zip(kinds, settings.counts, settings.types[1:], strict=True):
-        stages.append(kind(count, **{**options, "hidden": units}, dtype=layer.dtype))
+    for index, (kind, count) in enumerate(zip(kinds, settings.counts, strict=True)):
+        own = {"hidden": settings.types[index + 1], "kernel_mask": settings.masks[index]}
+        stages.append(kind(count, **options | own, dtype=layer.dtype))
         options = stages[-1]._settings.above()
     return _Pretraining(stages, dtype=layer.dtype)
 

@@ -19,13 +19,20 @@ class RBM(UndirectedModel):
 
     Args:
         units: Number of hidden units.
-        visible: "bernoulli", "gaussian", "truncated_gaussian" or an object from `keras_rbm.units`.
-        hidden: Any of those, or "spike_slab".
-        sampler: "cd", "pcd", "fpcd", "pt" or an object from `keras_rbm.samplers`. "auto" is "pcd",
-            but "pt" for real data under binary hidden units, and "cd" under dropout.
+        visible: "bernoulli", "spin", "categorical", "gaussian", "truncated_gaussian" or an object
+            from `keras_rbm.units`, where `Mixed` gives each column its own type.
+        hidden: Any of those but `Mixed`, or "spike_slab".
+        sampler: "cd", "pcd", "fpcd", "pt", "trajectory" or an object from `keras_rbm.samplers`.
+            "auto" is "pcd", but "pt" for real data under discrete hidden units, and "cd" under
+            dropout.
         weight_uncertainty: True, or a `WeightUncertainty`, to train a distribution over W.
         dropout: The share of hidden units that each training row drops. Outputs are scaled by the
             share that is kept.
+        allow_missing: Whether NaN marks a gap, which training sums out.
+        missing_steps: Sweeps that infer a row's gaps: of Gibbs sampling in training, and of mean
+            field in `predict` and the likelihood. Raise it where most of a row is missing.
+        sparsity_target: The share of rows for which each hidden unit should be on.
+        sparsity_weight: The factor on the KL divergence of each unit's share from that target.
         centered: Whether the kernel is trained on signals less their running means (Melchior,
             Fischer and Wiskott 2016). This changes the path of training, not the family of models.
         kernel_initializer: Initializer of W. The default is normal with a spread of 0.01, or of
@@ -33,6 +40,7 @@ class RBM(UndirectedModel):
         bias_initializer: Initializer of the biases. The default starts them from the data.
         kernel_regularizer: Keras regularizer of W.
         kernel_constraint: Keras constraint on W.
+        kernel_mask: A matrix of shape (columns, units) whose zeros mark pairs with no coupling.
         seed: Fixes the initial kernel, the order of the data and all sampling.
 
     Attributes:
@@ -54,11 +62,16 @@ class RBM(UndirectedModel):
         sampler: str | Sampler = "auto",
         weight_uncertainty: bool | WeightUncertainty = False,
         dropout: float = 0.0,
+        allow_missing: bool = False,
+        missing_steps: int = 10,
+        sparsity_target: float | None = None,
+        sparsity_weight: float = 1.0,
         centered: bool = True,
         kernel_initializer: Any = None,
         bias_initializer: Any = None,
         kernel_regularizer: Any = None,
         kernel_constraint: Any = None,
+        kernel_mask: Any = None,
         seed: int | None = None,
         **kwargs: Any,
     ) -> None:
@@ -69,11 +82,16 @@ class RBM(UndirectedModel):
             "sampler": sampler,
             "weight_uncertainty": weight_uncertainty,
             "dropout": dropout,
+            "allow_missing": allow_missing,
+            "missing_steps": missing_steps,
+            "sparsity_target": sparsity_target,
+            "sparsity_weight": sparsity_weight,
             "centered": centered,
             "kernel_initializer": kernel_initializer,
             "bias_initializer": bias_initializer,
             "kernel_regularizer": kernel_regularizer,
             "kernel_constraint": kernel_constraint,
+            "kernel_mask": kernel_mask,
             "seed": seed,
         }
         super().__init__(RBMLayer, given | kwargs)
@@ -99,7 +117,8 @@ class RBM(UndirectedModel):
         """
         values = {"kernel": kernel, "visible_bias": visible_bias, "hidden_bias": hidden_bias}
         values |= {name: kwargs.pop(name) for name in parameters.OPTIONAL if name in kwargs}
-        return cls(parameters.counts([values])[1][0], **kwargs)._built_from([values], row_shape)
+        width, (count,) = parameters.counts([values], kwargs)
+        return cls(count, **kwargs)._built_from([values], row_shape or [width])
 
     def get_parameters(self) -> Values:
         """Copies of `kernel` (visible, hidden), `visible_bias` and `hidden_bias`, uncentered.

@@ -1,6 +1,7 @@
 """Greedy training of a stack of machines, inside one Keras `fit`."""
 
 import functools
+import itertools
 import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, Self
@@ -11,6 +12,7 @@ from keras import ops
 from keras_rbm import arguments, backend, distributions, network, noise
 from keras_rbm.backend import Tensor
 from keras_rbm.data import sources
+from keras_rbm.data.checks import Batch
 from keras_rbm.layers.base import BoltzmannLayer
 from keras_rbm.models.generative import GenerativeModel
 from keras_rbm.training import supervisor
@@ -98,10 +100,18 @@ class Stack(GenerativeModel):
         return self.stages[self._current]
 
     def _input_to_learner(self, x: Tensor, training: bool) -> Tensor:
-        below = tuple(layer._stage() for layer in self.stages[: self._current])
         if training and self._propagate == "samples":
-            return network.sample_features(below, x, self._learner()._step_key("inputs"))
-        return network.features(below, x)
+            return self._drawn_input(x, self._learner()._step_key("inputs"))
+        return network.features(self._below(), x)
+
+    def _below(self) -> network.Network:
+        return tuple(layer._stage() for layer in self.stages[: self._current])
+
+    def _drawn_input(self, x: Tensor, key: Tensor) -> Tensor:
+        if below := self._below():
+            bottom = below[0].machine.for_rows(ops.shape(x)[0], noise.fold(key, len(below)))
+            x = self._bottom()._completed(bottom, x, noise.fold(key, len(below) + 1))
+        return network.sample_features(network.whole(below), x, key)
 
     def _check_callbacks(self, callbacks: Sequence[Any]) -> None:
         super()._check_callbacks(callbacks)
@@ -120,12 +130,14 @@ class Stack(GenerativeModel):
     def _enter_stage(self, source: sources.Source, index: int, first_epoch: bool) -> None:
         self._select(index)
         if not (layer := self._learner())._has_seen_data():
-            below, key = self._network()[:index], layer._key("inputs")
-            inputs = (
-                network.sample_features(below, ops.convert_to_tensor(batch), noise.fold(key, count))
-                for count, batch in enumerate(source.survey())
-            )
-            layer._adapt(map(backend.to_numpy, inputs), source)
+            below, key = self._below(), layer._key("inputs")
+
+            def inputs(count: int, batch: Batch) -> Batch:
+                x = network.encode(below, ops.convert_to_tensor(batch.x))
+                drawn = network.sample_features(below, x, noise.fold(key, count))
+                return batch._replace(x=backend.to_numpy(drawn))
+
+            layer._adapt(itertools.starmap(inputs, enumerate(source.survey())), source)
         if first_epoch:
             fresh = self._fresh_optimizer()
             fresh.build(self.trainable_variables)

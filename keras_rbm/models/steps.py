@@ -4,9 +4,9 @@ from typing import Any
 
 from keras import ops
 
-from keras_rbm import backend
+from keras_rbm import backend, weighting
 from keras_rbm.backend import Logs, Tensor
-from keras_rbm.data import checks
+from keras_rbm.data.checks import Batch
 from keras_rbm.layers.base import BoltzmannLayer, Phases
 from keras_rbm.models.base import BoltzmannModel
 from keras_rbm.training.monitors import Monitors
@@ -45,39 +45,53 @@ class Trainer(BoltzmannModel):
     def _input_to_learner(self, x: Tensor, training: bool) -> Tensor:
         return x
 
+    def _read_batch(self, data: Any, training: bool) -> tuple[Batch, Batch]:
+        """The flat rows, and the learner's input."""
+        given, bottom = Batch.of(data), self._bottom()
+        rows, weights = bottom._flatten(given.x), given.weights
+        if weights is not None:
+            weights = ops.cast(weights, bottom.dtype)
+            rows = ops.where(weights[:, None] > 0, rows, 0)  # Zero times NaN would be NaN.
+        x = self._input_to_learner(bottom._visible.encode(rows), training)
+        return Batch(rows, weights), Batch(x, weights)
+
     def _train_on(self, data: Any) -> Logs:
-        layer, rows = self._learner(), self._bottom()._flatten(checks.inputs_of(data))
-        x = self._input_to_learner(rows, training=True)
-        self._monitors.watch_training(layer._stage(), x, layer._step, layer._key("monitor"))
+        layer, (given, batch) = self._learner(), self._read_batch(data, training=True)
+        self._monitors.watch_training(layer._stage(), batch, layer._step, layer._key("monitor"))
 
         def update() -> Tensor:
-            phases = layer._contrast(x)
-            weights = layer.trainable_variables
-            loss, gradients = backend.value_and_grad(lambda: self._loss(phases), self, weights)
+            phases = layer._contrast(*batch)
+            variables = layer.trainable_variables
+            loss, gradients = backend.value_and_grad(lambda: self._loss(phases), self, variables)
+            if batch.weights is not None:
+                gradients = [weighting.mass(batch.weights) * gradient for gradient in gradients]
             layer._commit(phases)
-            self.optimizer.apply(gradients, weights)
+            self.optimizer.apply(gradients, variables)
             self._monitors.record(phases.transition.logs, 1)
             return loss
 
         state = [*layer.variables, *self.optimizer.variables]
-        self._record_loss(x, self._guard.protect(update, rows, self._bottom()._visible, state))
+        self._record_loss(
+            batch, self._guard.protect(update, given, self._bottom()._schema(), state)
+        )
         logs: Logs = self.get_metrics_result()
         return logs
 
     def _test_on(self, data: Any) -> Logs:
-        layer, rows = self._learner(), self._bottom()._flatten(checks.inputs_of(data))
-        x = self._input_to_learner(rows, training=False)
-        self._monitors.watch_evaluation(layer._stage(), x, layer._key("monitor"))
-        phases = layer._contrast(x)
-        loss = self._guard.protect(lambda: self._loss(phases), rows, self._bottom()._visible, [])
-        self._record_loss(x, loss)
+        layer, (given, batch) = self._learner(), self._read_batch(data, training=False)
+        self._monitors.watch_evaluation(layer._stage(), batch, layer._key("monitor"))
+        phases = layer._contrast(*batch)
+        loss = self._guard.protect(lambda: self._loss(phases), given, self._bottom()._schema(), [])
+        self._record_loss(batch, loss)
         return self._evaluation_logs()
 
     def _loss(self, phases: Phases) -> Tensor:
         layer = self._learner()
         penalties = (w.regularizer(w.value) for w in layer.trainable_weights if w.regularizer)
-        return sum(penalties, layer._objective(phases) + layer._divergence())
+        return sum(
+            penalties, layer._objective(phases) + layer._sparsity(phases) + layer._divergence()
+        )
 
-    def _record_loss(self, x: Tensor, loss: Tensor) -> None:
+    def _record_loss(self, batch: Batch, loss: Tensor) -> None:
         (tracker,) = (metric for metric in self.metrics if metric.name == "loss")
-        tracker.update_state(loss, sample_weight=ops.shape(x)[0])
+        tracker.update_state(loss, sample_weight=weighting.total(*batch))

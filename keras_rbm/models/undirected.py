@@ -3,11 +3,9 @@
 from collections.abc import Sequence
 from typing import Any, Self
 
-from keras import ops
 from numpy.typing import NDArray
 
 from keras_rbm import backend, network
-from keras_rbm.layers import parameters
 from keras_rbm.layers.base import BoltzmannLayer
 from keras_rbm.likelihood import pseudo
 from keras_rbm.models.generative import GenerativeModel
@@ -29,20 +27,20 @@ class UndirectedModel(GenerativeModel):
     def free_energy(self, x: Any) -> NDArray[Any]:
         """F(v) = −log p(v) − log Z for each row; lower is likelier.
 
-        For a DBM it is the mean-field upper bound, and under dropout the mean over masks.
+        For a DBM or a row with gaps it is the mean-field upper bound, and under dropout the mean
+        over masks.
         """
-        return self._map(network.free_energy, self._read(x))
+        return self._map(network.free_energy, self._read(x).batches())
 
     def pseudo_likelihood(self, x: Any) -> NDArray[Any]:
-        """Σᵢ log p(vᵢ | the other visible units) for each binary row, exactly, in nats."""
+        """Σᵢ log p(vᵢ | the other visible units) for each discrete row, exactly, in nats."""
         if not self._has_pseudo_likelihood():
             raise ValueError(
-                "A pseudo-likelihood needs binary visible units, one hidden layer and no dropout. "
-                "Use `log_likelihood` or `evaluate`."
+                "A pseudo-likelihood needs discrete visible units of one type, one hidden layer, "
+                "no dropout and no `allow_missing`. Use `log_likelihood` or `evaluate`."
             )
-        batches, machine = self._read(x).states(), self.layer._machine()
-        results = [_pseudo_likelihood(machine, ops.convert_to_tensor(batch)) for batch in batches]
-        return backend.to_numpy(ops.concatenate(results))
+        batches = self._read(x).states()
+        return self._map(lambda stages, x: _pseudo_likelihood(stages[0].machine, x), batches)
 
     def get_config(self) -> dict[str, Any]:
         own = {"name": self.name, "trainable": self.trainable}
@@ -53,9 +51,10 @@ class UndirectedModel(GenerativeModel):
 
     def _has_pseudo_likelihood(self) -> bool:
         settings = self.layer._settings
-        return len(settings.types[0].states) == len(settings.types) == 2 and not settings.dropout
+        plain = not (settings.dropout or settings.allow_missing)
+        return bool(settings.types[0].states) and len(settings.types) == 2 and plain
 
-    def _built_from(self, values: Sequence[Any], row_shape: Sequence[int] | None) -> Self:
-        self.build((None, *(row_shape or [parameters.counts(values)[0]])))
+    def _built_from(self, values: Sequence[Any], row_shape: Sequence[int]) -> Self:
+        self.build((None, *row_shape))
         self.layer._set_parameters(values)
         return self

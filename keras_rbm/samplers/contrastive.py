@@ -6,8 +6,8 @@ from numpy.typing import NDArray
 
 from keras_rbm import noise
 from keras_rbm.backend import Tensor
-from keras_rbm.machine import ODD, Machine, State
-from keras_rbm.samplers.base import Memory, Sampler, Transition
+from keras_rbm.machine import ODD, Machine
+from keras_rbm.samplers.base import Layout, Memory, Positive, Sampler, Transition
 from keras_rbm.units.base import Units
 
 
@@ -37,9 +37,9 @@ class ContrastiveDivergence(Sampler):
                 'which a DBM does not have. Pass sampler="pcd" or "pt".'
             )
 
-    def initial_memory(self, sizes: Sequence[int]) -> dict[str, NDArray[Any]]:
+    def initial_memory(self, layout: Layout) -> dict[str, NDArray[Any]]:
         return {}
 
-    def step(self, machine: Machine, memory: Memory, positive: State, key: Tensor) -> Transition:
-        start = machine.draw(ODD, positive, noise.fold(key, 0))
+    def step(self, machine: Machine, memory: Memory, positive: Positive, key: Tensor) -> Transition:
+        start = machine.draw(ODD, positive.state, noise.fold(key, 0))
         return Transition(machine.gibbs(start, noise.fold(key, 1), self.steps), {}, {})

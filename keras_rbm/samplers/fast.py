@@ -7,10 +7,10 @@ import numpy as np
 from keras import ops
 from numpy.typing import NDArray
 
-from keras_rbm import arguments, normalisable
+from keras_rbm import arguments, normalisable, weighting
 from keras_rbm.backend import Tensor
-from keras_rbm.machine import ODD, Machine, State
-from keras_rbm.samplers.base import Memory, Transition, numbered, recall
+from keras_rbm.machine import ODD, Machine
+from keras_rbm.samplers.base import Layout, Memory, Positive, Transition, numbered, recall
 from keras_rbm.samplers.persistent import PersistentCD
 from keras_rbm.units.base import Units
 
@@ -53,14 +53,14 @@ class FastPersistentCD(PersistentCD):
                 'no distribution to sample. Pass sampler="pcd" or "pt".'
             )
 
-    def initial_memory(self, sizes: Sequence[int]) -> dict[str, NDArray[Any]]:
+    def initial_memory(self, layout: Layout) -> dict[str, NDArray[Any]]:
         return {
-            **super().initial_memory(sizes),
-            **numbered("fast_field", [np.zeros(size) for size in sizes]),
-            **numbered("fast_kernel", [np.zeros(shape) for shape in pairwise(sizes)]),
+            **super().initial_memory(layout),
+            **numbered("fast_field", [np.zeros(size) for size in layout.sizes]),
+            **numbered("fast_kernel", [np.zeros(shape) for shape in pairwise(layout.sizes)]),
         }
 
-    def step(self, machine: Machine, memory: Memory, positive: State, key: Tensor) -> Transition:
+    def step(self, machine: Machine, memory: Memory, positive: Positive, key: Tensor) -> Transition:
         kernels = recall(memory, "fast_kernel", len(machine.couplings))
         fast = machine.shifted(recall(memory, "fast_field", len(machine.layers)))._replace(
             couplings=tuple(
@@ -69,29 +69,33 @@ class FastPersistentCD(PersistentCD):
             )
         )
         chains, updated, _ = super().step(fast, memory, positive, key)
-        data = (machine.layers[0].signal(positive[0]), *positive[1:])
+        data = (machine.layers[0].signal(positive.state[0]), *positive.state[1:])
         model = [
             fast.mean(index, chains) if index % 2 == ODD else units.signal(chains[index])
             for index, units in enumerate(machine.layers)
         ]
-        for name, ascent in _centered_ascent(data, model).items():
+        for name, ascent in _centered_ascent(data, positive.weights, model).items():
             updated[name] = self.decay * memory[name] + self.rate * ascent
         return Transition(chains, updated, {})
 
 
-def _centered_ascent(data: Sequence[Tensor], model: Sequence[Tensor]) -> Memory:
+def _centered_ascent(
+    data: Sequence[Tensor], weights: Tensor | None, model: Sequence[Tensor]
+) -> Memory:
     """The centered likelihood gradient, as a step in the uncentered kernels and fields."""
-    offsets = [ops.mean(signal, axis=0) for signal in data]
+    offsets = [weighting.mean(signal, weights) for signal in data]
     data, model = ([s - o for s, o in zip(p, offsets, strict=True)] for p in (data, model))
     fields = [-ops.mean(signal, axis=0) for signal in model]
     kernels = []
     for i in range(len(offsets) - 1):
-        kernel = _mean_outer(data[i], data[i + 1]) - _mean_outer(model[i], model[i + 1])
+        kernel = _mean_outer(*data[i : i + 2], weights=weights) - _mean_outer(*model[i : i + 2])
         fields[i] -= ops.matmul(kernel, offsets[i + 1])
         fields[i + 1] -= ops.matmul(offsets[i], kernel)
         kernels.append(kernel)
     return {**numbered("fast_field", fields), **numbered("fast_kernel", kernels)}
 
 
-def _mean_outer(lower: Tensor, upper: Tensor) -> Tensor:
-    return ops.matmul(ops.transpose(lower), upper / ops.cast(ops.shape(upper)[0], upper.dtype))
+def _mean_outer(lower: Tensor, upper: Tensor, weights: Tensor | None = None) -> Tensor:
+    if weights is None:
+        return ops.matmul(ops.transpose(lower), upper / weighting.total(upper, None))
+    return ops.matmul(ops.transpose(lower), upper * weighting.shares(weights)[:, None])

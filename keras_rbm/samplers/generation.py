@@ -7,15 +7,18 @@ from keras_rbm.backend import Tensor
 from keras_rbm.machine import ODD, Machine, State
 
 
+def beta(step: Tensor, warmup: Tensor, dtype: str) -> Tensor:
+    """Slow at both ends: narrow real-valued clusters part near 0, and binary modes near 1."""
+    done = ops.minimum(ops.cast(step + 1, dtype) / ops.cast(warmup + 1, dtype), 1)
+    return done**3 * (10 + done * (6 * done - 15))
+
+
 def run_chains(machine: Machine, start: State, steps: Tensor, warmup: Tensor, key: Tensor) -> State:
     """Runs `steps` sweeps from the even layers of `start`; β rises to 1 over the first `warmup`."""
-    dtype = machine.base[0].dtype
 
     def sweep(step: Tensor, state: State) -> State:
-        done = ops.minimum(ops.cast(step + 1, dtype) / ops.cast(warmup + 1, dtype), 1)
-        # Slow at both ends: narrow real-valued clusters part near 0, and binary modes near 1.
-        beta = done**3 * (10 + done * (6 * done - 15))
-        return machine.tempered(beta).sweep(state, noise.fold(key, step), first=ODD)
+        tempered = machine.tempered(beta(step, warmup, machine.base[0].dtype))
+        return tempered.sweep(state, noise.fold(key, step), first=ODD)
 
     state: State = ops.fori_loop(0, steps, sweep, start)
     return state

@@ -1,4 +1,3 @@
-from collections.abc import Sequence
 from typing import Any
 
 import keras
@@ -6,8 +5,17 @@ from numpy.typing import NDArray
 
 from keras_rbm import arguments
 from keras_rbm.backend import Tensor
-from keras_rbm.machine import Machine, State
-from keras_rbm.samplers.base import Memory, Sampler, Transition, blank_chains, numbered, recall
+from keras_rbm.machine import Machine
+from keras_rbm.samplers.base import (
+    Layout,
+    Memory,
+    Positive,
+    Sampler,
+    Transition,
+    blank_chains,
+    numbered,
+    recall,
+)
 
 
 @keras.saving.register_keras_serializable(package="keras_rbm")
@@ -31,9 +39,9 @@ class PersistentCD(Sampler):
         super().__init__(steps, visible_transform)
         self.chains = arguments.integer("chains", chains)
 
-    def initial_memory(self, sizes: Sequence[int]) -> dict[str, NDArray[Any]]:
-        return blank_chains(self.chains, sizes)
+    def initial_memory(self, layout: Layout) -> dict[str, NDArray[Any]]:
+        return blank_chains(self.chains, layout.sizes)
 
-    def step(self, machine: Machine, memory: Memory, positive: State, key: Tensor) -> Transition:
+    def step(self, machine: Machine, memory: Memory, positive: Positive, key: Tensor) -> Transition:
         chains = machine.gibbs(recall(memory, "chains", len(machine.layers)), key, self.steps)
         return Transition(chains, numbered("chains", chains), {})

@@ -14,11 +14,20 @@ from keras_rbm.backend import Tensor
 Values = dict[str, NDArray[Any]]
 # Leaves room for sums and differences in float32.
 _LARGEST = np.float32(1e30)
+#: The least probability that a state starts with, so that one never seen has a finite bias.
+RAREST = 1e-4
 
 
 class Weight(NamedTuple):
     start: NDArray[Any]
     trainable: bool
+
+
+class Alphabet(NamedTuple):
+    """A run of discrete units that have the same states."""
+
+    states: NDArray[Any]  # One row of signals for each state.
+    units: int
 
 
 class Units(abc.ABC):
@@ -27,16 +36,19 @@ class Units(abc.ABC):
     p(x | I) = exp(−U(x) + s(x)·I − Γ(I)), with potential U, signal s and cumulant Γ.
 
     An instance holds configuration alone until `bind` gives it parameters. States, signals and
-    fields have the shape (rows, units × pool); U and Γ have one value per unit. Classifiers trace
-    `signal`, `mean` and `features` with symbolic tensors, which must stand left of an operator.
+    fields have the shape (..., `signals`); U and Γ have the shape (..., `width`). Classifiers trace
+    `encode`, `signal`, `mean`, `expected` and `features` with symbolic tensors, which must stand
+    left of an operator.
     """
 
-    #: The values that a unit takes; none if they are continuous.
+    #: The values that a signal takes; none if they are continuous.
     states: ClassVar[tuple[float, ...]] = ()
     #: The bias that hidden units start from.
     hidden_start: ClassVar[float] = 0.0
     #: Signals per unit.
     pool: int = 1
+    #: Whether part of a field is `idle`.
+    has_gauge: bool = False
 
     def __init__(self) -> None:
         self.parameters: dict[str, Tensor] = {}
@@ -78,7 +90,62 @@ class Units(abc.ABC):
         own = ops.sum(self.potential(x) + self.cumulant(field), axis=-1)
         return ops.sum(self.signal(x) * field, axis=-1) - own
 
+    def idle(self, field: Tensor) -> Tensor:
+        """The part of a field that favours no state over another."""
+        return field * 0
+
+    def alphabets(self, size: int) -> list[Alphabet]:
+        """The states of a layer of `size` signals; none if any unit is continuous."""
+        return [Alphabet(np.array(self.states)[:, None], size)] if self.states else []
+
+    # Sizes. A visible layer has a unit for each column of its data.
+
+    def signals(self, count: int) -> int:
+        return count * self.pool
+
+    def width(self, count: int) -> int:
+        """The number of biases, and of features."""
+        return count
+
+    def count_for(self, width: int) -> int:
+        """The inverse of `width`."""
+        return width
+
+    def repeats(self, count: int) -> NDArray[Any]:
+        """The number of signals of each unit."""
+        return np.full(count, self.pool)
+
+    def grouped(self, x: Tensor) -> Tensor:
+        """Signals or fields in the shape (..., units, pool)."""
+        *others, size = x.shape
+        return ops.reshape(x, (*[-1][: len(others)], *others[1:], size // self.pool, self.pool))
+
     # As a visible layer.
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether the sizes are known without data."""
+        return True
+
+    def settled(self, largest: NDArray[Any]) -> Self:
+        """The units for data whose columns have these largest values."""
+        return self
+
+    def encode(self, x: Tensor) -> Tensor:
+        """The states for rows of data. A gap becomes NaN in all of its signals."""
+        return x
+
+    def decode(self, x: Tensor) -> Tensor:
+        """Rows of data for states, or for the values of `expected`."""
+        return x
+
+    def data_dtype(self, dtype: Any) -> Any:
+        """The dtype in which users get decoded rows of this one."""
+        return dtype
+
+    def of_column(self, column: int) -> "Units":
+        """The type that models one column."""
+        return self
 
     def expected(self, field: Tensor) -> Tensor:
         """The mean of x."""
@@ -87,6 +154,10 @@ class Units(abc.ABC):
     def accepts(self, x: Tensor) -> Tensor:
         """Which entries of a tensor or NumPy array are valid data. NaN never is."""
         return (x > -_LARGEST) & (x < _LARGEST)
+
+    def is_state(self, x: NDArray[Any]) -> NDArray[np.bool_]:
+        """Which entries of accepted data are states, and not means between them."""
+        return np.isin(x, self.states) if self.states and self.pool == 1 else np.ones(x.shape, bool)
 
     def refusal(self, values: NDArray[Any]) -> str:
         """The message, with a remedy, for finite values of which some are not accepted."""
@@ -102,7 +173,7 @@ class Units(abc.ABC):
     # As a hidden layer.
 
     def features(self, field: Tensor) -> Tensor:
-        """What the layer outputs, one value per unit."""
+        """What the layer outputs, `width` values."""
         return self.mean(field)
 
     def sample_features(self, field: Tensor, key: Tensor) -> Tensor:

@@ -6,10 +6,8 @@ from numpy.typing import NDArray
 
 from keras_rbm import noise, special
 from keras_rbm.backend import Tensor
-from keras_rbm.units.base import Units
+from keras_rbm.units.base import RAREST, Units
 
-# Keeps a constant column from asking for an infinite bias.
-_RAREST = 1e-4
 # Scaling data to [0, 1] in floating point can overshoot by a rounding error.
 _SLACK = 1e-5
 
@@ -32,7 +30,7 @@ class Bernoulli(Units):
         return ops.sigmoid(field + self.bias)
 
     def field_for(self, mean: Tensor) -> Tensor:
-        mean = ops.clip(mean, _RAREST, 1 - _RAREST)
+        mean = ops.clip(mean, RAREST, 1 - RAREST)
         return ops.log(mean / (1 - mean)) - self.bias
 
     def sample(self, field: Tensor, key: Tensor) -> Tensor:

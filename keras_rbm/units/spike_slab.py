@@ -117,7 +117,4 @@ class SpikeSlab(Units):
         return self.pool * math.log(2 * math.pi / self.precision) / 2
 
     def _pooled(self, x: Tensor) -> Tensor:
-        if self.pool == 1:
-            return x
-        shape = (*[-1] * (len(x.shape) - 1), x.shape[-1] // self.pool, self.pool)
-        return ops.sum(ops.reshape(x, shape), axis=-1)
+        return x if self.pool == 1 else ops.sum(self.grouped(x), axis=-1)

@@ -1,0 +1,133 @@
+"""Two sets of rows, side by side."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+import scipy.linalg
+from numpy.typing import NDArray
+
+from keras_rbm.data import reading
+from keras_rbm.data.checks import Batch
+from keras_rbm.data.moments import Moments
+from keras_rbm.data.schema import Schema
+from keras_rbm.units.base import Units
+from keras_rbm.units.names import units_from
+
+Array = NDArray[np.float64]
+#: The pairs are held in memory, in several square matrices of this side.
+MOST_SIGNALS = 5000
+# Distances are taken between this many rows of each set at most.
+_MOST_NEIGHBOURS = 5000
+
+
+@dataclasses.dataclass(frozen=True)
+class Comparison:
+    """How far samples resemble data. Each category of a categorical column counts as a column.
+
+    Attributes:
+        mean_correlation: Pearson's r between the two sets' column means.
+        pair_correlation: The same for their connected correlations, ⟨xᵢxⱼ⟩ − ⟨xᵢ⟩⟨xⱼ⟩.
+        adversarial_accuracy: How often a row's nearest neighbour is in its own set. It is 0.5 for
+            two sets from one source, more if they can be told apart, and less for copies.
+        means: The column means of the samples and of the data, of shape (2, columns).
+        pairs: Their connected correlations, of shape (2, pairs).
+        projections: Their rows on the data's first two principal components.
+    """
+
+    mean_correlation: float
+    pair_correlation: float
+    adversarial_accuracy: float
+    means: Array = dataclasses.field(repr=False)
+    pairs: Array = dataclasses.field(repr=False)
+    projections: tuple[Array, Array] = dataclasses.field(repr=False)
+
+
+def compare(samples: Any, data: Any, visible: str | Units = "bernoulli") -> Comparison:
+    """Compares two sets of rows. Pass training rows as `samples` to see the best to hope for.
+
+    Real columns are first divided by the data's standard deviation. Means and pairs use the
+    observed values; in distances and projections a gap stands at its column's mean.
+
+    Args:
+        samples: Rows, in any form that `fit` takes.
+        data: Held-out rows.
+        visible: Their unit type.
+    """
+    units = units_from("visible", visible)
+    held = reading.read(data, Schema(units, "float64", None, gaps=True))
+    drawn = reading.read(samples, Schema(units, "float64", held.row_shape, gaps=True))
+    rows = [source.whole().x for source in (drawn, held)]
+    space = Space(units.settled(np.fmax.reduce(np.vstack(rows), initial=0)), rows[1])
+    if min(map(len, rows)) < 2:
+        raise ValueError("A comparison needs at least two rows in each set.")
+    sets = [space.signals(x) for x in rows]
+    means = np.array([Moments.of([Batch(x)]).mean for x in sets])
+    apart = space.columns[:, None] < space.columns
+    pairs = np.array([_connected(x - mean)[apart] for x, mean in zip(sets, means, strict=True)])
+    ours, theirs = map(space.centered, rows)
+    accuracy = _adversarial_accuracy(ours, theirs)
+    projections = ours @ space.axes, theirs @ space.axes
+    return Comparison(_pearson(means), _pearson(pairs), accuracy, means, pairs, projections)
+
+
+class Space:
+    """Rows as points: one-hot categories, real columns at a spread of 1, and principal axes."""
+
+    def __init__(self, units: Units, data: NDArray[Any]) -> None:
+        width = data.shape[1]
+        if (size := units.signals(width)) > MOST_SIGNALS:
+            raise ValueError(
+                f"Diagnostics are limited to {MOST_SIGNALS} columns or categories; the data has "
+                f"{size}. Call `compare` on some of the columns."
+            )
+        self._units = units
+        #: The data column of each signal.
+        self.columns = np.repeat(np.arange(width), units.repeats(width))
+        real = np.array([not units.of_column(column).states for column in self.columns])
+        self._mean, spread = Moments.of([Batch(self._encoded(data))])
+        self._scale = np.where(real & (spread > 0), spread, 1)
+        centered = self.centered(data)
+        top = [max(size - 2, 0), size - 1]
+        self.axes = scipy.linalg.eigh(centered.T @ centered, subset_by_index=top)[1][:, [-1, 0]]
+
+    def signals(self, x: NDArray[Any]) -> Array:
+        scaled: Array = self._encoded(x) / self._scale
+        return scaled
+
+    def centered(self, x: NDArray[Any]) -> Array:
+        return np.nan_to_num(self.signals(x) - self._mean / self._scale)
+
+    def _encoded(self, x: NDArray[Any]) -> Array:
+        return np.asarray(self._units.encode(x.astype("float32")), "float64")
+
+
+def _connected(centered: Array) -> Array:
+    seen, values = (~np.isnan(centered)).astype("float64"), np.nan_to_num(centered)
+    counts = seen.T @ seen
+    return np.where(counts > 0, values.T @ values / np.maximum(counts, 1), np.nan)
+
+
+def _pearson(pair: Array) -> float:
+    """NaN if either side is constant."""
+    known = pair[:, ~np.isnan(pair).any(axis=0)]
+    return float(np.corrcoef(known)[0, 1]) if known.size and np.ptp(known, axis=1).all() else np.nan
+
+
+def _adversarial_accuracy(first: Array, second: Array) -> float:
+    """Of Yale et al. (2019), on sets cut to one size. Ties, common in discrete data, count half."""
+    count, rng = min(len(first), len(second), _MOST_NEIGHBOURS), np.random.default_rng(0)
+    first, second = (x[np.sort(rng.permutation(len(x))[:count])] for x in (first, second))
+
+    def nearest(x: Array, among: Array) -> Array:
+        squares = (x**2).sum(axis=1)[:, None] + (among**2).sum(axis=1) - 2 * x @ among.T
+        if among is x:
+            np.fill_diagonal(squares, np.inf)
+        least: Array = squares.min(axis=1)
+        return least
+
+    own, other = (
+        np.concatenate([nearest(first, a), nearest(second, b)])
+        for a, b in ((first, second), (second, first))
+    )
+    return float(np.mean(np.where(np.isclose(own, other), 0.5, own < other)))

@@ -1,0 +1,63 @@
+"""Visible states in which NaN marks a value that was not observed."""
+
+from typing import NamedTuple
+
+from keras import ops
+
+from keras_rbm import mean_field, noise
+from keras_rbm.backend import Tensor
+from keras_rbm.machine import EVEN, ODD, Machine, State
+
+
+class Guess(NamedTuple):
+    """A law for the gaps in `x`: they are independent, and feel this field."""
+
+    x: Tensor
+    field: Tensor
+
+    def means(self, machine: Machine) -> Tensor:
+        return filled(self.x, machine.layers[0].expected(self.field))
+
+    def draw(self, machine: Machine, key: Tensor) -> Tensor:
+        return filled(self.x, machine.layers[0].sample(self.field, key))
+
+    def log_probability(self, machine: Machine, whole: Tensor) -> Tensor:
+        """log q of the values that fill the gaps. Given the means, it stands in for its average.
+
+        Added to the free energy of `whole`, it bounds that of the observed values from above.
+        """
+        units = machine.layers[0]
+        each = (
+            units.signal(whole) * self.field - units.potential(whole) - units.cumulant(self.field)
+        )
+        return ops.sum(ops.where(ops.isnan(self.x), each, 0), axis=-1)
+
+
+def filled(x: Tensor, values: Tensor) -> Tensor:
+    return ops.where(ops.isnan(x), values, x)
+
+
+def guess(machine: Machine, x: Tensor, steps: int) -> Guess:
+    """Mean field over the gaps and the hidden layers, from their means at β = 0."""
+    found, means = Guess(x, machine.base[0][None]), mean_field.start(machine)
+    for _ in range(steps):
+        drive = mean_field.bottom_up(machine, found.means(machine))
+        means = mean_field.sweep(machine, drive, means).means
+        found = Guess(x, machine.couplings[0].down(means[0]))
+    return found
+
+
+def draw(machine: Machine, x: Tensor, steps: int, key: Tensor) -> Tensor:
+    """`x` with its gaps drawn by Gibbs sweeps that hold the observed values, from the means."""
+
+    def sweep(step: Tensor, state: State) -> State:
+        own = noise.fold(key, step + 1)
+        visible, *hidden = machine.draw(EVEN, machine.draw(ODD, state, own), own)
+        return filled(x, visible), *hidden
+
+    def run() -> Tensor:
+        hidden = machine.draw_base(ops.shape(x)[0], noise.fold(key, 0))[1:]
+        start = guess(machine, x, 0).means(machine), *hidden
+        return ops.fori_loop(0, steps, sweep, start)[0]
+
+    return ops.cond(ops.any(ops.isnan(x)), run, lambda: x)

@@ -1,0 +1,68 @@
+"""Chains that hold the observed visible values and draw the others."""
+
+from collections.abc import Callable
+from typing import Any
+
+from keras import ops
+
+from keras_rbm import backend, gaps, network, noise
+from keras_rbm.backend import Tensor
+from keras_rbm.machine import ODD, Machine, State
+from keras_rbm.network import Network
+from keras_rbm.samplers import generation
+
+
+@backend.jit
+def run(stages: Network, x: Tensor, steps: Tensor, key: Tensor) -> tuple[Tensor, Tensor]:
+    """Each chain's last visible state, and the mean of its conditional means.
+
+    The bottom machine runs first, while β rises to 1 over a quarter of the steps. A DBN goes on
+    from there for as many steps. Only the second half of a run is averaged.
+    """
+    bottom = stages[0].machine.for_rows(ops.shape(x)[0], noise.fold(key, 0))
+    origin = gaps.guess(bottom, x, 0).means(bottom)
+
+    def sweep(step: Tensor, state: State) -> tuple[State, Tensor]:
+        machine = bottom.tempered(generation.beta(step, steps // 4, x.dtype))
+        visible, *hidden = machine.sweep(state, noise.fold(noise.fold(key, 1), step), first=ODD)
+        return (gaps.filled(x, visible), *hidden), machine.field(0, (None, *hidden))
+
+    start = origin, *bottom.draw_base(ops.shape(x)[0], noise.fold(key, 2))[1:]
+    state, mean = _averaged(sweep, start, steps, bottom, origin)
+    if len(stages) > 1:
+        directed = network.whole(stages)
+
+        def advance(step: Tensor, path: State) -> tuple[State, Tensor]:
+            return _metropolis(directed, x, path, noise.fold(noise.fold(key, 3), step))
+
+        start = network.upward_path(directed, state[0], noise.fold(key, 4))
+        state, mean = _averaged(advance, start, steps, bottom, origin)
+    return state[0], gaps.filled(x, mean)
+
+
+def _metropolis(stages: Network, x: Tensor, path: State, key: Tensor) -> tuple[State, Tensor]:
+    """Proposes the hidden layers by an upward pass, then draws the gaps."""
+    proposed = network.upward_path(stages, path[0], noise.fold(key, 0))
+    gain = network.path_energy(stages, path) - network.path_energy(stages, proposed)
+    taken = ops.log(noise.uniform(noise.fold(key, 1), ops.shape(gain), x.dtype)) < gain
+    hidden = [ops.where(taken[:, None], *pair) for pair in zip(proposed[1:], path[1:], strict=True)]
+    field = stages[0].machine.field(0, (None, hidden[0]))
+    return (gaps.Guess(x, field).draw(stages[0].machine, noise.fold(key, 2)), *hidden), field
+
+
+def _averaged(
+    advance: Callable[[Tensor, State], tuple[State, Tensor]],
+    start: State,
+    steps: Tensor,
+    bottom: Machine,
+    origin: Tensor,
+) -> tuple[State, Tensor]:
+    """Runs steps that also give the visible field. Sums start at `origin`, to spare digits."""
+
+    def step(index: Tensor, carried: Any) -> tuple[State, Tensor]:
+        state, field = advance(index, carried[0])
+        offset = bottom.layers[0].expected(field) - origin
+        return state, carried[1] + ops.where(index >= steps // 2, offset, 0)
+
+    state, total = ops.fori_loop(0, steps, step, (start, ops.zeros_like(origin)))
+    return state, origin + total / ops.cast(steps - steps // 2, origin.dtype)

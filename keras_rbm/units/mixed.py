@@ -1,0 +1,179 @@
+from collections.abc import Sequence
+from typing import Any, Self
+
+import keras
+import numpy as np
+from keras import ops
+from numpy.typing import NDArray
+
+from keras_rbm import arguments
+from keras_rbm.backend import Tensor
+from keras_rbm.units.base import Alphabet, Units, Values, Weight
+from keras_rbm.units.names import units_from
+from keras_rbm.units.side_by_side import SideBySide, cut
+
+
+@keras.saving.register_keras_serializable(package="keras_rbm")
+class Mixed(SideBySide):
+    """Visible units whose type differs from column to column.
+
+    Args:
+        columns: In the data's order, a type for each column, or a pair of a type and a number of
+            columns. A type is a name or an object, as for `visible`.
+
+    Example:
+        >>> Mixed(["gaussian", "bernoulli", "categorical"])  # a table of three columns
+        >>> Mixed([("bernoulli", 784), Categorical(10)])  # an image and its label
+    """
+
+    # There is one bias for all groups. Their other parameters end in the group's number.
+
+    def __init__(self, columns: Sequence[Any]) -> None:
+        self._kinds, self._counts = zip(*_groups(columns), strict=True)
+        super().__init__([u.signals(n) for u, n in zip(self._kinds, self._counts, strict=True)])
+        self.has_gauge = any(units.has_gauge for units in self._kinds)
+
+    @property
+    def parts(self) -> list[Units]:
+        biases = cut(self.bias, self.sizes)
+        return [u.bind(bias=biases[i], **self._own(i)) for i, u in enumerate(self._kinds)]
+
+    @property
+    def tail(self) -> float:
+        return float(max(units.tail for units in self._kinds))
+
+    def idle(self, field: Tensor) -> Tensor:
+        pairs = zip(self._kinds, cut(field, self.sizes), strict=True)
+        return ops.concatenate([units.idle(own) for units, own in pairs], axis=-1)
+
+    def alphabets(self, size: int) -> list[Alphabet]:
+        found = [u.alphabets(own) for u, own in zip(self._kinds, self.sizes, strict=True)]
+        return [alphabet for each in found for alphabet in each] if all(found) else []
+
+    def signals(self, count: int) -> int:
+        if count != sum(self._counts):
+            raise ValueError(
+                f"`Mixed` has types for {sum(self._counts)} columns; received rows of {count}. "
+                "List one type for each column."
+            )
+        return sum(self.sizes)
+
+    width = signals
+
+    def count_for(self, width: int) -> int:
+        return int(sum(self._counts))
+
+    def repeats(self, count: int) -> NDArray[Any]:
+        return np.repeat([units.pool for units in self._kinds], self._counts)
+
+    @property
+    def is_settled(self) -> bool:
+        return all(units.is_settled for units in self._kinds)
+
+    def settled(self, largest: NDArray[Any]) -> Self:
+        return type(self)([(units.settled(own), len(own)) for units, own in self._columns(largest)])
+
+    def encode(self, x: Tensor) -> Tensor:
+        return ops.concatenate([units.encode(own) for units, own in self._columns(x)], axis=-1)
+
+    def decode(self, x: Tensor) -> Tensor:
+        pairs = zip(self._kinds, cut(x, self.sizes), strict=True)
+        return ops.concatenate([units.decode(own) for units, own in pairs], axis=-1)
+
+    def accepts(self, x: Tensor) -> Tensor:
+        join = np.concatenate if isinstance(x, np.ndarray) else ops.concatenate
+        return join([units.accepts(own) for units, own in self._columns(x)], axis=-1)
+
+    def is_state(self, x: NDArray[Any]) -> NDArray[np.bool_]:
+        return np.concatenate([units.is_state(own) for units, own in self._columns(x)], axis=-1)
+
+    def of_column(self, column: int) -> Units:
+        units: Units = self._kinds[np.searchsorted(np.cumsum(self._counts), column, "right")]
+        return units
+
+    def adapted(self, mean: NDArray[Any], spread: NDArray[Any]) -> Values:
+        triples = zip(self._kinds, cut(mean, self.sizes), cut(spread, self.sizes), strict=True)
+        return _numbered([units.adapted(*moments) for units, *moments in triples])
+
+    def check_place(self, visible: bool) -> None:
+        if not visible:
+            raise ValueError("Mixed units are visible units. Give the hidden layer one type.")
+        for units in self._kinds:
+            units.check_place(visible)
+
+    def weights(self, count: int, visible: bool) -> dict[str, Weight]:
+        pairs = zip(self._kinds, self._counts, strict=True)
+        return _numbered([units.weights(own, visible) for units, own in pairs])
+
+    def described(self) -> tuple[Values, NDArray[Any]]:
+        values, offsets = zip(*(units.described() for units in self.parts), strict=True)
+
+        def joined(pieces: Any) -> NDArray[Any]:
+            return np.concatenate(list(map(np.broadcast_to, pieces, self.sizes)))
+
+        names = sorted(set().union(*values))
+        # Discrete columns have a scale of 1.
+        return {n: joined([own.get(n, 1.0) for own in values]) for n in names}, joined(offsets)
+
+    def from_described(self, values: Values) -> Self:
+        pieces = {name: cut(value, self.sizes) for name, value in values.items()}
+        own = [
+            units.from_described(
+                {name: pieces[name][i] for name in units.described()[0]}
+            ).parameters
+            for i, units in enumerate(self.parts)
+        ]
+        bias = np.concatenate([each.pop("bias") for each in own])
+        return self.bind(bias=bias, **_numbered(own))
+
+    def get_config(self) -> dict[str, Any]:
+        kinds = map(keras.saving.serialize_keras_object, self._kinds)
+        return {"columns": [list(pair) for pair in zip(kinds, self._counts, strict=True)]}
+
+    def __repr__(self) -> str:
+        return f"Mixed({list(zip(self._kinds, self._counts, strict=True))})"
+
+    def __tf_flatten__(self) -> tuple[Any, tuple[dict[str, Tensor]]]:
+        return tuple(zip(map(_identity, self._kinds), self._counts, strict=True)), (
+            self.parameters,
+        )
+
+    @classmethod
+    def __tf_unflatten__(cls, config: Any, children: tuple[dict[str, Tensor]]) -> Self:
+        return cls([(kind(**dict(own)), count) for (kind, own), count in config]).bind(
+            **children[0]
+        )
+
+    def _columns(self, x: Tensor) -> list[tuple[Units, Tensor]]:
+        return list(zip(self._kinds, cut(x, self._counts), strict=True))
+
+    def _own(self, group: int) -> dict[str, Tensor]:
+        split = {tuple(key.rsplit("_", 1)): value for key, value in self.parameters.items()}
+        return {key[0]: value for key, value in split.items() if key[-1] == str(group)}
+
+
+def _groups(columns: Sequence[Any]) -> list[tuple[Units, int]]:
+    """Types and counts. Equal neighbours are joined, since each group adds to the compiled step."""
+    if not isinstance(columns, list | tuple) or not columns:
+        raise ValueError(
+            f'`columns` must list types, such as ["gaussian", ("bernoulli", 3)]; received '
+            f"{columns!r}."
+        )
+    groups: list[tuple[Units, int]] = []
+    for entry in columns:
+        kind, count = entry if isinstance(entry, list | tuple) and len(entry) == 2 else (entry, 1)
+        units, count = units_from("columns", kind), arguments.integer("count of columns", count)
+        if isinstance(units, Mixed):
+            raise ValueError("`Mixed` cannot hold another. List all the columns in one.")
+        if groups and units.is_settled and _identity(units) == _identity(groups[-1][0]):
+            count += groups.pop()[1]
+        groups.append((units, count))
+    return groups
+
+
+def _identity(units: Units) -> tuple[type, Any]:
+    return type(units), tuple(units.get_config().items())
+
+
+def _numbered(groups: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    return {f"{name}_{i}": value for i, own in enumerate(groups) for name, value in own.items()}

@@ -1,0 +1,45 @@
+from typing import Any
+
+import keras
+from keras import ops
+from numpy.typing import NDArray
+
+from keras_rbm import noise, special
+from keras_rbm.backend import Tensor
+from keras_rbm.units.base import RAREST, Units
+
+
+@keras.saving.register_keras_serializable(package="keras_rbm")
+class Spin(Units):
+    """Units in {−1, +1} with potential −bias·x. Data between the two is read as means.
+
+    A value of exactly 0 is refused, since it marks binary data or a gap far more often than a mean.
+    """
+
+    states = (-1.0, 1.0)
+
+    def potential(self, x: Tensor) -> Tensor:
+        return -self.bias * x
+
+    def cumulant(self, field: Tensor) -> Tensor:
+        total = field + self.bias
+        return special.softplus(total * 2) - total
+
+    def mean(self, field: Tensor) -> Tensor:
+        return ops.tanh(field + self.bias)
+
+    def field_for(self, mean: Tensor) -> Tensor:
+        return ops.arctanh(ops.clip(mean, 2 * RAREST - 1, 1 - 2 * RAREST)) - self.bias
+
+    def sample(self, field: Tensor, key: Tensor) -> Tensor:
+        return 2 * noise.bernoulli(key, ops.sigmoid(2 * (field + self.bias))) - 1
+
+    def accepts(self, x: Tensor) -> Tensor:
+        return (x >= -1) & (x <= 1) & (x != 0)
+
+    def refusal(self, values: NDArray[Any]) -> str:
+        return (
+            f"Spin units need inputs in [-1, 1], other than 0; received values from "
+            f"{values.min():g} to {values.max():g}. Map binary data with 2 * x - 1, and mark a gap "
+            "with NaN."
+        )
