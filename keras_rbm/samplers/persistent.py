@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from typing import Any
 
 import keras
@@ -7,7 +8,6 @@ from keras_rbm import arguments
 from keras_rbm.backend import Tensor
 from keras_rbm.machine import Machine
 from keras_rbm.samplers.base import (
-    Layout,
     Memory,
     Positive,
     Sampler,
@@ -39,8 +39,8 @@ class PersistentCD(Sampler):
         super().__init__(steps, visible_transform)
         self.chains = arguments.integer("chains", chains)
 
-    def initial_memory(self, layout: Layout) -> dict[str, NDArray[Any]]:
-        return blank_chains(self.chains, layout.sizes)
+    def initial_memory(self, sizes: Sequence[int]) -> dict[str, NDArray[Any]]:
+        return blank_chains(self.chains, sizes)
 
     def step(self, machine: Machine, memory: Memory, positive: Positive, key: Tensor) -> Transition:
         chains = machine.gibbs(recall(memory, "chains", len(machine.layers)), key, self.steps)
