@@ -12,7 +12,6 @@ from numpy.typing import ArrayLike, NDArray
 from keras_rbm import arguments, backend
 from keras_rbm.backend import Tensor
 from keras_rbm.data import checks
-from keras_rbm.units import Gaussian
 
 __all__ = ["conjugate_gradient"]
 
@@ -120,10 +119,11 @@ def _joined(tensors: list[Tensor]) -> NDArray[Any]:
 
 
 def _checked(classifier: keras.Model, x: Any, y: Any) -> tuple[NDArray[Any], NDArray[Any]]:
-    rows, labels = checks.as_array(x), np.asarray(y)
+    rows, labels = checks.dense(checks.as_array(x)), np.asarray(y)
     shape, classes = classifier.input_shape[1:], classifier.output_shape[-1]
     checks.row_shape(rows.shape[1:], shape)
-    checks.values(rows, Gaussian())
+    if not np.isfinite(rows).all():
+        raise ValueError("The data contains NaN or infinity. Fill those values or drop their rows.")
     if labels.shape == (len(rows), classes) and np.all(np.sort(labels) == np.eye(classes)[-1]):
         labels = labels.argmax(axis=1)
     if labels.size != len(rows) or not np.isin(labels, np.arange(classes)).all():

@@ -24,6 +24,8 @@ def hybrid(layer: keras.Layer) -> keras.Model:
 PCD = kr.samplers.PersistentCD(chains=4)
 PT = kr.samplers.ParallelTempering(3, chains=4)
 PRIOR = kr.WeightUncertainty(prior_scale=1.0)
+POTTS = kr.units.Categorical(3)
+MIXED = kr.units.Mixed([("gaussian", 2), "categorical", ("bernoulli", 3)])
 MODELS = {
     "rbm_cd": lambda: kr.RBM(3, sampler="cd", centered=False),
     "rbm_pcd": lambda: kr.RBM(3, sampler=PCD),
@@ -37,6 +39,9 @@ MODELS = {
     "dbm": lambda: kr.DBM([3, 2], sampler=PT),
     "spc_grbm": lambda: kr.presets.spc_grbm(3),
     "wssdbm": lambda: kr.presets.wssdbm([3, 2], spikes=3, sampler=PCD),
+    "potts": lambda: kr.DBN([2, 2], visible="categorical", hidden=[POTTS, "spin"], sampler=PCD),
+    "mixed": lambda: kr.RBM(3, visible=MIXED, allow_missing=True, missing_steps=2, sampler=PCD),
+    "masked": lambda: kr.RBM(3, kernel_mask=np.tri(6, 3), sparsity_target=0.2, sampler=PCD),
     "hybrid": lambda: hybrid(kr.layers.RBMLayer(3, generative_weight=0.5, sampler="cd")),
     "hybrid_dbm": lambda: hybrid(kr.layers.DBMLayer([3, 2], generative_weight=0.5, sampler=PCD)),
 }

@@ -17,6 +17,11 @@ KINDS = {"rbm": (kr.RBM, 3), "dbn": (kr.DBN, [3, 2]), "dbm": (kr.DBM, [3, 2])}
 REAL = ["gaussian", "truncated_gaussian"]
 COUPLINGS = {"plain": {}, "uncertain": {"weight_uncertainty": True}, "dropout": {"dropout": 0.5}}
 UNITS = ["bernoulli", *REAL, "spike_slab"]
+OBJECTS = {
+    "spike_slab": kr.units.SpikeSlab(2),
+    "potts": kr.units.Categorical(3),
+    "mixed": kr.units.Mixed([("gaussian", 2), "categorical", ("bernoulli", 3)]),
+}
 ALL = list(itertools.product(KINDS, UNITS, UNITS, COUPLINGS, ["cd", "pcd", "fpcd", "pt"]))
 
 
@@ -34,9 +39,9 @@ def reasons(kind, visible, hidden, coupling, sampler):
 
 def make(kind, visible, hidden, coupling, sampler):
     model, units = KINDS[kind]
-    hidden = kr.units.SpikeSlab(2) if hidden == "spike_slab" else hidden
+    visible, hidden = (OBJECTS.get(name, name) for name in (visible, hidden))
     options = {"mean_field_steps": 3} if kind == "dbm" else {}
-    options |= COUPLINGS[coupling]
+    options |= COUPLINGS.get(coupling, {"allow_missing": True, "missing_steps": 2})
     return model(units, visible=visible, hidden=hidden, sampler=sampler, seed=0, **options)
 
 
@@ -59,6 +64,13 @@ def test_each_combination_is_constructed_or_refused_with_its_reason():
 
 
 CASES = list(covering([case for case in ALL if not reasons(*case)]))
+# The other unit types meet each kind of model and each sampler once.
+CASES += [
+    ("dbn", "categorical", "potts", "plain", "fpcd"),
+    ("dbm", "mixed", "spin", "gaps", "pt"),
+    ("dbn", "spin", "spin", "gaps", "cd"),
+    ("dbm", "categorical", "potts", "uncertain", "pcd"),
+]
 
 
 @pytest.mark.parametrize(
@@ -71,6 +83,10 @@ def test_it_trains_saves_resumes_and_exports(case, tmp_path):
     x = patterns(40, 6).reshape(-1, 2, 3)
     if visible in REAL:
         x = 5 * x + np.random.default_rng(0).random(x.shape, "float32")
+    if visible == "spin":
+        x = 2 * x - 1
+    if coupling == "gaps":
+        x[::3, 0, 1:] = np.nan
     model = make(*case)
     model.compile()
     saver = keras.callbacks.ModelCheckpoint(tmp_path / "{epoch}.keras")

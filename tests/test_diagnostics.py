@@ -56,9 +56,10 @@ def test_a_report_finds_idle_units_and_chains_that_stay_in_their_mode():
 
 
 def test_a_model_that_mixes_matches_its_own_draws_without_a_warning():
-    oracle = Oracle.random([5, 4], scale=1.5)
+    oracle = Oracle.two_modes(strength=1.5)
     report = kr.diagnostics.diagnose(rbm_of(oracle), oracle.draw(500), steps=50, seed=0)
-    assert min(report.mean_correlation, report.pair_correlation) > 0.9
+    np.testing.assert_allclose(*report.pairs, atol=0.05)
+    assert report.pairs.min() > 0.05
     assert abs(report.autocorrelation[50]) < 0.15 < report.autocorrelation[1]
 
 

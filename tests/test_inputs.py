@@ -35,6 +35,8 @@ FORMS = {
     "uint8": lambda: X.astype("uint8"),
     "big-endian int64": lambda: X.astype(">i8"),
     "float64 in Fortran order": lambda: np.asfortranarray(X, "float64"),
+    "sparse": lambda: scipy.sparse.coo_matrix(X),
+    "sparse batches": lambda: (scipy.sparse.csr_array(X[i : i + 10]) for i in range(0, 25, 10)),
     "list": lambda: X.astype(int).tolist(),
     "list of images": lambda: list(IMAGES),
     "tensor": lambda: tensor(X),
@@ -149,6 +151,16 @@ def test_bad_input_is_refused_and_changes_nothing(case, reference):
             method(make())
     assert not fresh.built
     assert_same(whole_state(reference), before)
+
+
+def test_a_sparse_matrix_is_never_densified_whole(monkeypatch):
+    x = scipy.sparse.random_array((400, 20_000), density=1e-4, rng=0, format="csr")
+    sizes, densify = [], scipy.sparse.csr_array.toarray
+    monkeypatch.setattr(
+        scipy.sparse.csr_array, "toarray", lambda rows: sizes.append(rows.shape[0]) or densify(rows)
+    )
+    assert trained(x, units=2).predict(x).shape == (400, 2)
+    assert 100 <= max(sizes) < 200
 
 
 def test_a_wrong_width_is_refused(reference):

@@ -11,16 +11,17 @@ from tests.support import run_python
 
 ROOT = Path(__file__).parents[1]
 RELEASED = {
-    kr: "RBM DBN DBM Estimate WeightUncertainty callbacks datasets fine_tuning layers optimizers "
-    "presets samplers units",
+    kr: "RBM DBN DBM Estimate WeightUncertainty callbacks datasets diagnostics fine_tuning layers "
+    "optimizers presets samplers units",
     kr.callbacks: "LogLikelihood",
     kr.datasets: "load",
+    kr.diagnostics: "Comparison Report compare diagnose",
     kr.fine_tuning: "conjugate_gradient",
     kr.layers: "RBMLayer DBMLayer",
     kr.optimizers: "DecayingRMSprop ImprovedCD",
     kr.presets: "wrbm wdbn wdbm wssdbm grbm pc_grbm rpc_grbm spc_grbm",
     kr.samplers: "ContrastiveDivergence PersistentCD FastPersistentCD ParallelTempering",
-    kr.units: "Bernoulli Gaussian TruncatedGaussian SpikeSlab",
+    kr.units: "Bernoulli Gaussian TruncatedGaussian SpikeSlab Spin Categorical Mixed",
 }
 
 

@@ -27,6 +27,11 @@ SETTINGS = {
     "weight_uncertainty": kr.WeightUncertainty(0.25, prior_scale=2.0, rows=7),
     "dropout": 0.25,
     "sampler": kr.samplers.ContrastiveDivergence(2, visible_transform="relu"),
+    "allow_missing": True,
+    "missing_steps": 3,
+    "sparsity_target": None,
+    "sparsity_weight": 0.5,
+    "kernel_mask": [None],
     "centered": False,
     "kernel_initializer": keras.initializers.HeNormal(seed=4),
     "bias_initializer": keras.initializers.Constant(0.5),
@@ -37,6 +42,8 @@ SETTINGS = {
 
 
 DEEP = {"units": [3, 2], "hidden": [kr.units.Gaussian(), SETTINGS["hidden"]]}
+DEEP["kernel_mask"] = [None, None]
+BINARY = {"hidden": kr.units.Bernoulli()}
 MEAN_FIELD = {"mean_field_steps": 3, "mean_field_tolerance": 0.5, "dropout": 0.0}
 MEAN_FIELD["sampler"] = kr.samplers.ParallelTempering(3)
 
@@ -45,6 +52,7 @@ MEAN_FIELD["sampler"] = kr.samplers.ParallelTempering(3)
     ("kind", "extra"),
     [
         (kr.RBM, {"units": 3}),
+        (kr.RBM, BINARY | {"units": 2, "sparsity_target": 0.1, "kernel_mask": [[[True, False]]]}),
         (kr.layers.RBMLayer, {"units": 3, "generative_weight": 0.5}),
         (kr.DBN, DEEP | {"propagate": "means"}),
         (kr.DBM, DEEP | MEAN_FIELD),
@@ -187,7 +195,7 @@ def test_weights_of_another_shape_or_a_newer_format_are_refused(tmp_path):
 
 
 def test_there_are_fixtures():
-    assert len(FIXTURES) >= 14
+    assert len(FIXTURES) >= 17
 
 
 @pytest.mark.parametrize("path", FIXTURES, ids=lambda path: path.stem)

@@ -84,7 +84,7 @@ class Space:
         self._units = units
         #: The data column of each signal.
         self.columns = np.repeat(np.arange(width), units.repeats(width))
-        real = np.array([not units.of_column(column).states for column in self.columns])
+        real = np.array([not units.of_column(column).states for column in self.columns.tolist()])
         self._mean, spread = Moments.of([Batch(self._encoded(data))])
         self._scale = np.where(real & (spread > 0), spread, 1)
         centered = self.centered(data)
@@ -111,7 +111,8 @@ def _connected(centered: Array) -> Array:
 def _pearson(pair: Array) -> float:
     """NaN if either side is constant."""
     known = pair[:, ~np.isnan(pair).any(axis=0)]
-    return float(np.corrcoef(known)[0, 1]) if known.size and np.ptp(known, axis=1).all() else np.nan
+    varies = known.size and np.ptp(known, axis=1).all()
+    return float(np.asarray(np.corrcoef(known))[0, 1]) if varies else np.nan
 
 
 def _adversarial_accuracy(first: Array, second: Array) -> float:

@@ -79,9 +79,10 @@ def _autocorrelation(
     model: GenerativeModel, space: Space, x: NDArray[Any], steps: int, rng: np.random.Generator
 ) -> dict[int, float]:
     def places() -> Array:
-        found: Array = space.centered(x) @ space.axes
+        found = space.centered(x) @ space.axes
         spread = found.std(axis=0)
-        return (found - found.mean(axis=0)) / np.where(spread > 0, spread, 1)
+        scores: Array = (found - found.mean(axis=0)) / np.where(spread > 0, spread, 1)
+        return scores
 
     curve, start = {0: 1.0}, places()
     for lag in np.unique(np.geomspace(1, steps, 10).round().astype(int)).tolist():

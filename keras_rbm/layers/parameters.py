@@ -43,7 +43,8 @@ def counts(given: Sequence[Mapping[str, Any]], options: Mapping[str, Any]) -> tu
             "Expected a list of dictionaries as `get_parameters` returns, bottom first, each with "
             "`kernel` and `hidden_bias`, and the first with `visible_bias`."
         )
-    types = unit_types_of(*(options.get(k, "bernoulli") for k in ("visible", "hidden")), len(given))
+    slots = [options.get(slot, "bernoulli") for slot in ("visible", "hidden")]
+    types = unit_types_of(slots[0], slots[1], len(given))
     biases = [given[0]["visible_bias"], *(values["hidden_bias"] for values in given)]
     visible, *hidden = (u.count_for(int(np.size(b))) for u, b in zip(types, biases, strict=True))
     return visible, hidden

@@ -137,7 +137,7 @@ class MachineWeights:
         pair = settings.types[index : index + 2]
         in_gauge = functools.partial(gauge.of_kernel, *pair)
         first = in_gauge if any(units.has_gauge for units in pair) else None
-        last = None if limit is None else normalisable.SpectralLimit(limit)
+        last: Any = None if limit is None else normalisable.SpectralLimit(limit)
         if self._masks[index] is not None:
             last = functools.partial(self._masked, index)
         held = constraints.InTurn(first, last)

@@ -79,8 +79,8 @@ def stack_for(layer: BoltzmannLayer) -> Stack:
     options: dict[str, Any] = {**settings.as_arguments(), "sampler": sampler}
     stages = []
     for index, (kind, count) in enumerate(zip(kinds, settings.counts, strict=True)):
-        own = {"hidden": settings.types[index + 1], "kernel_mask": settings.masks[index]}
-        stages.append(kind(count, **options | own, dtype=layer.dtype))
+        options |= {"hidden": settings.types[index + 1], "kernel_mask": settings.masks[index]}
+        stages.append(kind(count, **options, dtype=layer.dtype))
         options = stages[-1]._settings.above()
     return _Pretraining(stages, dtype=layer.dtype)
 

@@ -88,7 +88,7 @@ def _centered_ascent(
     fields = [-ops.mean(signal, axis=0) for signal in model]
     kernels = []
     for i in range(len(offsets) - 1):
-        kernel = _mean_outer(*data[i : i + 2], weights=weights) - _mean_outer(*model[i : i + 2])
+        kernel = _mean_outer(data[i], data[i + 1], weights) - _mean_outer(model[i], model[i + 1])
         fields[i] -= ops.matmul(kernel, offsets[i + 1])
         fields[i + 1] -= ops.matmul(offsets[i], kernel)
         kernels.append(kernel)

@@ -126,7 +126,10 @@ class OneHot(Categorical):
     def signals(self, count: int) -> int:
         return count
 
-    width = count_for = signals
+    width = signals
+
+    def count_for(self, width: int) -> int:
+        return width
 
     def encode(self, x: Tensor) -> Tensor:
         return x
