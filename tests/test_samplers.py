@@ -9,7 +9,7 @@ from keras_rbm.samplers import (
     ParallelTempering,
     PersistentCD,
 )
-from keras_rbm.samplers.base import Positive
+from keras_rbm.samplers.base import Layout, Positive
 from keras_rbm.samplers.tempering import even_ladder
 from tests.oracle import Oracle, frequencies, total_variation
 from tests.support import array, machine_of, tensor
@@ -20,7 +20,8 @@ def run(sampler, oracle, steps, data=None, memory=None, machine=None):
     machine = machine or machine_of(oracle)
     data = tensor(oracle.draw(10) if data is None else data)
     positive = (data, machine.mean(1, (data, None))) if len(oracle.sizes) == 2 else None
-    memory = backend.map_tree(tensor, {**sampler.initial_memory(oracle.sizes), **(memory or {})})
+    layout = Layout(oracle.sizes, [{"bias": size} for size in oracle.sizes])
+    memory = backend.map_tree(tensor, {**sampler.initial_memory(layout), **(memory or {})})
     step = backend.jit(
         lambda memory, i: sampler.step(
             machine, memory, Positive(positive), noise.fold(noise.key(0), i)

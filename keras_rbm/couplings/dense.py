@@ -12,7 +12,7 @@ class Dense(NamedTuple):
     matrix product.
     """
 
-    kernel: Tensor  # (lower signals, upper signals)
+    kernel: Tensor  # (..., lower signals, upper signals)
     gain: Tensor | None = None  # a scalar, or (rows, 1)
 
     def up(self, lower: Tensor) -> Tensor:
@@ -21,7 +21,7 @@ class Dense(NamedTuple):
 
     def down(self, upper: Tensor) -> Tensor:
         """The field on the lower layer."""
-        return self._gained(ops.matmul(upper, ops.transpose(self.kernel)))
+        return self._gained(ops.matmul(upper, ops.swapaxes(self.kernel, -1, -2)))
 
     def pull(self, lower: Tensor, upper: Tensor) -> tuple[Tensor, Tensor]:
         """The fields on the lower and upper layers from one vector of signals in each."""

@@ -11,6 +11,7 @@ from keras_rbm import arguments
 from keras_rbm.diagnostics import figure
 from keras_rbm.diagnostics.comparison import Array, Comparison, Space, compare
 from keras_rbm.models.generative import GenerativeModel
+from keras_rbm.samplers.ladder import Ladder
 
 _MOST_SAMPLES = 2000
 _CHAINS = 500
@@ -45,7 +46,8 @@ def diagnose(
 ) -> Report:
     """Draws as many samples as `x` has rows, up to 2000, and checks the model against `x`.
 
-    It warns if Gibbs chains remember their start after `steps` sweeps.
+    It warns if Gibbs chains remember their start after `steps` sweeps, unless the model's sampler
+    is one that tempers.
 
     Args:
         model: A trained RBM, DBN or DBM.
@@ -62,11 +64,11 @@ def diagnose(
 
     curve = _autocorrelation(model, space, samples[:_CHAINS], steps, rng)
     least = _UNMIXED * np.sqrt(_CHAINS / len(samples[:_CHAINS]))
-    if curve[steps] > least:
+    if curve[steps] > least and not isinstance(model._bottom().sampler, Ladder):
         warnings.warn(
-            f"Gibbs chains have not mixed: after {steps} sweeps their correlation with their start "
-            f"is {curve[steps]:.2f}, so the samples may give the clusters the wrong shares. Check "
-            "them in the report's figure, and raise `steps` if they are off.",
+            f"The chains have not mixed: after {steps} sweeps their correlation with their start "
+            f"is {curve[steps]:.2f}, so the samples may give the clusters the wrong shares. Raise "
+            '`steps`, or train with sampler="trajectory".',
             stacklevel=2,
         )
     dead, duplicates = _idle_units(model.predict(data))

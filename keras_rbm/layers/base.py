@@ -101,7 +101,7 @@ class BoltzmannLayer(NamedWeights):
         self._started = self._add("started", np.zeros(()))
         self._seed = self._add("seed", np.array(seed, "uint32").view("int32"), "int")
         self._step = self._add("step", np.zeros((), "int32"), "int")
-        memory = self.sampler.initial_memory(self._store.sizes)
+        memory = self.sampler.initial_memory(self._store.layout)
         self._memory = [self._add(name, value) for name, value in memory.items()]
         if (uncertainty := self._settings.weight_uncertainty) and uncertainty.prior_scale:
             self._rows = self._add("rows", np.array(uncertainty.rows or 0))

@@ -93,7 +93,7 @@ class Settings:
         """The keyword arguments, except a layer's own, for a machine that models these features."""
         own = ("hidden", "kernel_mask", "allow_missing")
         same = {key: value for key, value in self.as_arguments().items() if key not in own}
-        plain = self.sampler.from_config({**self.sampler.get_config(), "visible_transform": None})
+        plain = self.sampler.without_transform()
         seed = None if self.seed is None else int(np.random.default_rng(self.seed).integers(2**32))
         return {**same, "visible": self.types[-1].as_input(), "sampler": plain, "seed": seed}
 

@@ -18,6 +18,7 @@ from keras_rbm.layers.named_weights import NamedWeights
 from keras_rbm.layers.offsets import Offsets
 from keras_rbm.layers.settings import Settings
 from keras_rbm.machine import Machine
+from keras_rbm.samplers.base import Layout
 
 
 class MachineWeights:
@@ -70,6 +71,11 @@ class MachineWeights:
             for key, weight in self._units[-1].items():
                 weight._pace = paces.of_units(settings.types, len(self._units) - 1, key)
         self.offsets = Offsets(owner, dict(zip(names, self.sizes, strict=True)), settings.centered)
+
+    @property
+    def layout(self) -> Layout:
+        lengths = [{name: w.shape[0] for name, w in weights.items()} for weights in self._units]
+        return Layout(self.sizes, tuple(lengths))
 
     def couplings(self) -> tuple[Dense, ...]:
         return tuple(self._coupling(backend.read(kernel)) for kernel in self.kernels)

@@ -3,7 +3,7 @@ import dataclasses
 import numpy as np
 from numpy.typing import NDArray
 
-METHODS = ("auto", "exact", "ais", "reverse_ais", "raise")
+METHODS = ("auto", "exact", "ais", "reverse_ais", "raise", "trajectory")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -14,7 +14,7 @@ class Estimate:
         value: The estimate.
         stderr: Its Monte Carlo standard error, 0 if it is exact. It cannot reflect modes that no
             run found, and leaves out the sampling error of the data set.
-        method: How log Z was found: "exact", "ais", "reverse_ais" or "raise".
+        method: How log Z was found: "exact", "ais", "reverse_ais", "raise" or "trajectory".
         is_bound: Whether a likelihood aims at a lower bound, as RAISE and deep models do.
         per_row: For a likelihood, the value for each row. All rows share one estimate of log Z.
     """

@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 
 from keras_rbm import backend, network, noise, normalisable
 from keras_rbm.backend import Tensor
-from keras_rbm.likelihood import annealing, exact
+from keras_rbm.likelihood import annealing, exact, trajectory
 from keras_rbm.likelihood.estimate import Estimate
 from keras_rbm.machine import Machine
 from keras_rbm.network import Network
+from keras_rbm.samplers.base import Memory
 
 # Up to here enumeration costs no more than the default AIS, which visits 10⁶ states.
 _AFFORDABLE_BITS = 20
@@ -31,15 +32,19 @@ class Request(NamedTuple):
     verbose: int | str
     #: Whether the machine's base comes from data.
     has_base: bool
+    #: The sampler's, with the snapshots that the method "trajectory" needs.
+    memory: Memory
 
 
 def log_partition(machine: Machine, request: Request, rows: NDArray[Any] | None = None) -> Estimate:
     """log Z. The method "raise" starts from some of `rows`."""
-    method, steps, runs, key, verbose, has_base = request
+    method, steps, runs, key, verbose, has_base, memory = request
     normalisable.require(machine)
     if method == "exact" or (method == "auto" and exact.bits(machine) <= _AFFORDABLE_BITS):
         states = 2 ** min(exact.bits(machine), exact.MAX_BITS)
         return exact.log_partition(machine, _shows(verbose, machine, states))
+    if method == "trajectory":
+        return trajectory.log_partition(machine, memory, steps, noise.fold(key, 1))
     if not has_base:
         machine = annealing.with_own_base(machine, noise.fold(key, 0))
     key, shown = noise.fold(key, 1), _shows(verbose, machine, steps * runs)

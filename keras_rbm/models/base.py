@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from keras_rbm import arguments, backend, files
 from keras_rbm.data import arrays, feeds, reading, sources, streams
 from keras_rbm.layers.base import BoltzmannLayer
-from keras_rbm.optimizers import DecayingRMSprop
+from keras_rbm.optimizers import DecayingRMSprop, RotatedRMSprop
 from keras_rbm.training import supervisor, xla_loop
 from keras_rbm.training.guard import Guard
 
@@ -40,7 +40,7 @@ class BoltzmannModel(keras.Model):
         return self._stack()[0]
 
     def _default_optimizer(self) -> keras.Optimizer:
-        return DecayingRMSprop()
+        return RotatedRMSprop() if self._bottom().sampler.needs_steady_odds else DecayingRMSprop()
 
     def _check_callbacks(self, callbacks: Sequence[Any]) -> None:
         supervisor.warn_of_loss_monitors(callbacks)

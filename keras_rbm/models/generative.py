@@ -130,8 +130,9 @@ class GenerativeModel(Trainer):
         Args:
             method: "exact" enumerates the smaller discrete side, and is refused past 25 units.
                 "ais" is annealed importance sampling, which is low on average. "reverse_ais"
-                anneals AIS's samples back, and tends to be high. "auto" is exact up to 20 units,
-                else AIS.
+                anneals AIS's samples back, and tends to be high. "trajectory" runs the ladder of
+                that sampler, with its own number of chains. "auto" is exact up to 20 units, else
+                AIS.
             steps: Temperatures of the annealing.
             runs: Independent annealing runs.
             seed: Fixes the draws. Without it, each call gives a new estimate.
@@ -318,8 +319,10 @@ class GenerativeModel(Trainer):
     ) -> scores.Request:
         steps, runs = arguments.integer("steps", steps), arguments.integer("runs", runs, least=2)
         self._require_likelihood()
-        has_base = self._stack()[-1]._has_seen_data()
-        return scores.Request(method, steps, runs, self._call_key(seed), verbose, has_base)
+        top, key = self._stack()[-1], self._call_key(seed)
+        return scores.Request(
+            method, steps, runs, key, verbose, top._has_seen_data(), top._recall()
+        )
 
     def _require_likelihood(self) -> None:
         self._bottom()._require_built()

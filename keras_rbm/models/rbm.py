@@ -22,8 +22,9 @@ class RBM(UndirectedModel):
         visible: "bernoulli", "spin", "categorical", "gaussian", "truncated_gaussian" or an object
             from `keras_rbm.units`, where `Mixed` gives each column its own type.
         hidden: Any of those but `Mixed`, or "spike_slab".
-        sampler: "cd", "pcd", "fpcd", "pt" or an object from `keras_rbm.samplers`. "auto" is "pcd",
-            but "pt" for real data under discrete hidden units, and "cd" under dropout.
+        sampler: "cd", "pcd", "fpcd", "pt", "trajectory" or an object from `keras_rbm.samplers`.
+            "auto" is "pcd", but "pt" for real data under discrete hidden units, and "cd" under
+            dropout.
         weight_uncertainty: True, or a `WeightUncertainty`, to train a distribution over W.
         dropout: The share of hidden units that each training row drops. Outputs are scaled by the
             share that is kept.

@@ -4,12 +4,20 @@ from keras_rbm.samplers.contrastive import ContrastiveDivergence
 from keras_rbm.samplers.fast import FastPersistentCD
 from keras_rbm.samplers.persistent import PersistentCD
 from keras_rbm.samplers.tempering import ParallelTempering
+from keras_rbm.samplers.trajectory import TrajectoryTempering
 
-__all__ = ["ContrastiveDivergence", "FastPersistentCD", "ParallelTempering", "PersistentCD"]
+__all__ = [
+    "ContrastiveDivergence",
+    "FastPersistentCD",
+    "ParallelTempering",
+    "PersistentCD",
+    "TrajectoryTempering",
+]
 
 BY_NAME = {
     "cd": ContrastiveDivergence,
     "pcd": PersistentCD,
     "fpcd": FastPersistentCD,
     "pt": ParallelTempering,
+    "trajectory": TrajectoryTempering,
 }

@@ -1,6 +1,7 @@
 """What a sampler has to define."""
 
 import abc
+import copy
 from collections.abc import Sequence
 from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
@@ -15,6 +16,13 @@ from keras_rbm.units.base import Units
 
 #: What a sampler keeps between steps. The keys are the weights' names in saved models.
 Memory: TypeAlias = dict[str, Tensor]
+
+
+class Layout(NamedTuple):
+    """For each layer, the number of its signals and the length of each of its parameters."""
+
+    sizes: tuple[int, ...]
+    parameters: tuple[dict[str, int], ...]
 
 
 class Positive(NamedTuple):
@@ -35,6 +43,8 @@ class Sampler(abc.ABC):
     log_names: ClassVar[tuple[str, ...]] = ()
     #: Whether its chains outlive a step.
     persistent: ClassVar[bool] = True
+    #: Whether it needs updates that barely change the odds between modes.
+    needs_steady_odds: ClassVar[bool] = False
 
     def __init__(self, steps: int, visible_transform: str | None) -> None:
         self.steps = arguments.integer("steps", steps)
@@ -46,8 +56,8 @@ class Sampler(abc.ABC):
         """Raises if this sampler cannot train layers of these types."""
 
     @abc.abstractmethod
-    def initial_memory(self, sizes: Sequence[int]) -> dict[str, NDArray[Any]]:
-        """The memory before the first step, for layers of these sizes."""
+    def initial_memory(self, layout: Layout) -> dict[str, NDArray[Any]]:
+        """The memory before the first step, for such a machine."""
 
     @abc.abstractmethod
     def step(self, machine: Machine, memory: Memory, positive: Positive, key: Tensor) -> Transition:
@@ -58,6 +68,11 @@ class Sampler(abc.ABC):
     ) -> State:
         """New, independent draws from a machine that this sampler has trained."""
         return generation.generate(machine, rows, steps, key)
+
+    def without_transform(self) -> Self:
+        plain = copy.copy(self)
+        plain.visible_transform = None
+        return plain
 
     def get_config(self) -> dict[str, Any]:
         return dict(vars(self))

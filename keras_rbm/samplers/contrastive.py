@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from keras_rbm import noise
 from keras_rbm.backend import Tensor
 from keras_rbm.machine import ODD, Machine
-from keras_rbm.samplers.base import Memory, Positive, Sampler, Transition
+from keras_rbm.samplers.base import Layout, Memory, Positive, Sampler, Transition
 from keras_rbm.units.base import Units
 
 
@@ -37,7 +37,7 @@ class ContrastiveDivergence(Sampler):
                 'which a DBM does not have. Pass sampler="pcd" or "pt".'
             )
 
-    def initial_memory(self, sizes: Sequence[int]) -> dict[str, NDArray[Any]]:
+    def initial_memory(self, layout: Layout) -> dict[str, NDArray[Any]]:
         return {}
 
     def step(self, machine: Machine, memory: Memory, positive: Positive, key: Tensor) -> Transition:

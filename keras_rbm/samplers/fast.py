@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from keras_rbm import arguments, normalisable, weighting
 from keras_rbm.backend import Tensor
 from keras_rbm.machine import ODD, Machine
-from keras_rbm.samplers.base import Memory, Positive, Transition, numbered, recall
+from keras_rbm.samplers.base import Layout, Memory, Positive, Transition, numbered, recall
 from keras_rbm.samplers.persistent import PersistentCD
 from keras_rbm.units.base import Units
 
@@ -53,11 +53,11 @@ class FastPersistentCD(PersistentCD):
                 'no distribution to sample. Pass sampler="pcd" or "pt".'
             )
 
-    def initial_memory(self, sizes: Sequence[int]) -> dict[str, NDArray[Any]]:
+    def initial_memory(self, layout: Layout) -> dict[str, NDArray[Any]]:
         return {
-            **super().initial_memory(sizes),
-            **numbered("fast_field", [np.zeros(size) for size in sizes]),
-            **numbered("fast_kernel", [np.zeros(shape) for shape in pairwise(sizes)]),
+            **super().initial_memory(layout),
+            **numbered("fast_field", [np.zeros(size) for size in layout.sizes]),
+            **numbered("fast_kernel", [np.zeros(shape) for shape in pairwise(layout.sizes)]),
         }
 
     def step(self, machine: Machine, memory: Memory, positive: Positive, key: Tensor) -> Transition:

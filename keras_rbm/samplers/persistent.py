@@ -1,4 +1,3 @@
-from collections.abc import Sequence
 from typing import Any
 
 import keras
@@ -8,6 +7,7 @@ from keras_rbm import arguments
 from keras_rbm.backend import Tensor
 from keras_rbm.machine import Machine
 from keras_rbm.samplers.base import (
+    Layout,
     Memory,
     Positive,
     Sampler,
@@ -39,8 +39,8 @@ class PersistentCD(Sampler):
         super().__init__(steps, visible_transform)
         self.chains = arguments.integer("chains", chains)
 
-    def initial_memory(self, sizes: Sequence[int]) -> dict[str, NDArray[Any]]:
-        return blank_chains(self.chains, sizes)
+    def initial_memory(self, layout: Layout) -> dict[str, NDArray[Any]]:
+        return blank_chains(self.chains, layout.sizes)
 
     def step(self, machine: Machine, memory: Memory, positive: Positive, key: Tensor) -> Transition:
         chains = machine.gibbs(recall(memory, "chains", len(machine.layers)), key, self.steps)

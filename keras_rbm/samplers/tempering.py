@@ -1,8 +1,6 @@
-from collections.abc import Sequence
 from typing import Any
 
 import keras
-import numpy as np
 from keras import ops
 from numpy.typing import NDArray
 
@@ -10,23 +8,22 @@ from keras_rbm import arguments, backend, noise
 from keras_rbm.backend import Tensor
 from keras_rbm.machine import Machine, State
 from keras_rbm.samplers.base import (
+    Layout,
     Memory,
     Positive,
-    Sampler,
     Transition,
     blank_chains,
     numbered,
     recall,
 )
+from keras_rbm.samplers.ladder import Ladder
 
 # The share of the way to an even ladder that each update goes.
 _LADDER_RATE = 0.01
-# A replica's progress on a round trip from β = 0 to β = 1 and back.
-_UNSTARTED, _RISING, _FALLING = 0.0, 1.0, 2.0
 
 
 @keras.saving.register_keras_serializable(package="keras_rbm")
-class ParallelTempering(Sampler):
+class ParallelTempering(Ladder):
     """Persistent chains on a ladder from β = 0 to β = 1, whose neighbours swap states.
 
     At β = 0 the units are independent, with the data's means. After the Gibbs sweeps, neighbours
@@ -47,8 +44,6 @@ class ParallelTempering(Sampler):
     Boltzmann machines; Syed et al. (2022), Non-reversible parallel tempering.
     """
 
-    log_names = ("swap_rate", "round_trip_rate")
-
     def __init__(
         self,
         temperatures: int = 10,
@@ -58,19 +53,16 @@ class ParallelTempering(Sampler):
         adaptive: bool = True,
         visible_transform: str | None = None,
     ) -> None:
-        super().__init__(steps, visible_transform)
+        super().__init__(steps, chains, visible_transform)
         self.temperatures = arguments.integer("temperatures", temperatures, least=2)
-        self.chains = arguments.integer("chains", chains)
         self.adaptive = arguments.flag("adaptive", adaptive)
 
-    def initial_memory(self, sizes: Sequence[int]) -> dict[str, NDArray[Any]]:
-        rows = self.temperatures * self.chains  # Rung by rung, from β = 0.
-        return {
-            **blank_chains(rows, sizes),
-            "ladder": np.linspace(0, 1, self.temperatures),
-            "journeys": np.full(rows, _UNSTARTED),
-            "swap_parity": np.zeros(()),
-        }
+    @property
+    def rungs(self) -> int:
+        return self.temperatures
+
+    def initial_memory(self, layout: Layout) -> dict[str, NDArray[Any]]:
+        return {**blank_chains(self.rungs * self.chains, layout.sizes), **self._initial_ladder()}
 
     def step(self, machine: Machine, memory: Memory, positive: Positive, key: Tensor) -> Transition:
         ladder = memory["ladder"]
@@ -82,20 +74,14 @@ class ParallelTempering(Sampler):
         log_ratio = (ladder[1:] - ladder[:-1])[:, None] * (delta[1:] - delta[:-1])
         acceptance = ops.exp(ops.minimum(log_ratio, 0))
 
-        source = self._swap(acceptance, memory["swap_parity"], noise.fold(key, 1))
-        chains = tuple(ops.take(x, source, axis=0) for x in chains)
-        journeys, trips = self._travel(ops.take(memory["journeys"], source))
+        swaps = self._swap(acceptance, memory, noise.fold(key, 1))
+        chains = tuple(ops.take(x, swaps.source, axis=0) for x in chains)
         if self.adaptive:
             ladder += _LADDER_RATE * (even_ladder(ladder, 1 - ops.mean(acceptance, 1)) - ladder)
         return Transition(
             tuple(x[-self.chains :] for x in chains),
-            {
-                **numbered("chains", chains),
-                "ladder": ladder,
-                "journeys": journeys,
-                "swap_parity": 1 - memory["swap_parity"],
-            },
-            {"swap_rate": ops.mean(acceptance), "round_trip_rate": trips},
+            {**numbered("chains", chains), **swaps.memory, "ladder": ladder},
+            {"swap_rate": ops.mean(acceptance), "round_trip_rate": swaps.round_trip_rate},
         )
 
     def generate(
@@ -103,28 +89,9 @@ class ParallelTempering(Sampler):
     ) -> State:
         """Gives each annealed draw a ladder of its own, which corrects the shares of the modes."""
         start = super().generate(machine, memory, rows, steps, noise.fold(key, 0))
-        chains = [ops.tile(x, (self.temperatures, 1)) for x in start]
-        state = {
-            **memory,
-            **numbered("chains", chains),
-            "journeys": ops.zeros_like(chains[0][:, 0]),
-        }
+        chains = [ops.tile(x, (self.rungs, 1)) for x in start]
+        state = memory | numbered("chains", chains) | {"journeys": ops.zeros_like(chains[0][:, 0])}
         return _exchange(machine, state, ops.convert_to_tensor(steps), noise.fold(key, 1))
-
-    def _swap(self, acceptance: Tensor, parity: Tensor, key: Tensor) -> Tensor:
-        """For each row, the row whose state it takes."""
-        due = ops.arange(self.temperatures - 1) % 2 == ops.cast(parity, "int32")
-        accepted = noise.uniform(key, acceptance.shape, acceptance.dtype) < acceptance
-        swaps = ops.cast(accepted & due[:, None], "int32")
-        rungs = ops.pad(swaps, [[0, 1], [0, 0]]) - ops.pad(swaps, [[1, 0], [0, 0]])
-        return ops.arange(self.temperatures * self.chains) + self.chains * ops.ravel(rungs)
-
-    def _travel(self, journeys: Tensor) -> tuple[Tensor, Tensor]:
-        """Turns round the replicas at both ends; also gives the share that has just come home."""
-        hot, middle, cold = ops.split(journeys, [self.chains, journeys.shape[0] - self.chains])
-        trips = ops.mean(ops.cast(hot == _FALLING, hot.dtype))
-        cold = ops.where(cold == _RISING, ops.full_like(cold, _FALLING), cold)
-        return ops.concatenate([ops.full_like(hot, _RISING), middle, cold]), trips
 
 
 @backend.jit
