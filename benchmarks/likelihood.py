@@ -38,8 +38,8 @@ def thresholded_mnist() -> list[np.ndarray]:
     return [grey.reshape(-1, 784) > 127 for grey in pixels]
 
 
-def mushrooms() -> list[np.ndarray]:
-    with np.load(path("density/mushrooms.npz")) as file:
+def table(name: str) -> list[np.ndarray]:
+    with np.load(path(f"density/{name}.npz")) as file:
         return [file["train"], file["test"]]
 
 
@@ -80,9 +80,10 @@ CASES: dict[str, Callable[[int], Case]] = {
     "mnist500": lambda seed: trained(binarised_mnist(), 5, 500, seed=seed),
     "inverted500": lambda seed: trained([1 - x for x in binarised_mnist()], 5, 500, seed=seed),
     "mnist16": lambda seed: trained(thresholded_mnist(), 50, 16, seed=seed),
-    "mushrooms_pt": lambda seed: trained(mushrooms(), 1000, 20, sampler="pt", seed=seed),
-    "mushrooms_fpcd": lambda seed: trained(mushrooms(), 1000, 20, sampler="fpcd", seed=seed),
-    "mushrooms_pcd": lambda seed: trained(mushrooms(), 1000, 20, seed=seed),
+    "mushrooms_pt": lambda seed: trained(table("mushrooms"), 1000, 20, sampler="pt", seed=seed),
+    "mushrooms_fpcd": lambda seed: trained(table("mushrooms"), 1000, 20, sampler="fpcd", seed=seed),
+    "mushrooms_pcd": lambda seed: trained(table("mushrooms"), 1000, 20, seed=seed),
+    "nltcs": lambda seed: trained(table("nltcs"), 100, 20, seed=seed),
     "dbm": lambda seed: fitted(kr.DBM([500, 1000], seed=seed), binarised_mnist(), 50),
     "published500": lambda seed: published("mnistvh_CD25", seed),
     "published15": lambda seed: published("mnistvh", seed),

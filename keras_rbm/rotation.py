@@ -44,9 +44,8 @@ def orthonormal(rows: Tensor) -> Tensor:
 
     def add(index: Tensor, basis: Tensor) -> Tensor:
         row = ops.take(rows, index, axis=0)
-        for _ in range(
-            2
-        ):  # Once leaves mostly rounding error, of a row that depends on the others.
+        # Once leaves mostly rounding error, of a row that depends on the others.
+        for _ in range(2):
             row -= ops.sum(ops.sum(basis * row, axis=1, keepdims=True) * basis, axis=0)
             row *= ops.rsqrt(ops.sum(row * row) + _TINY)
         return ops.where(ops.arange(count, dtype="int32")[:, None] == index, row, basis)

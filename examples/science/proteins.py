@@ -28,6 +28,10 @@ def read(path: Path) -> np.ndarray:
     return np.where(codes < 0, np.nan, codes)
 
 
+def split(codes: np.ndarray) -> list[np.ndarray]:
+    return train_test_split(codes, test_size=0.2, random_state=0)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("alignment", type=Path)
@@ -35,7 +39,7 @@ def main() -> None:
     parser.add_argument("--output", type=Path, default=Path("output"), help="default: output")
     options = parser.parse_args()
 
-    x, held_out = train_test_split(read(options.alignment), test_size=0.2, random_state=0)
+    x, held_out = split(read(options.alignment))
     letters = kr.units.Categorical(len(ALPHABET))
     rbm = kr.RBM(100, visible=letters, allow_missing=bool(np.isnan(x).any()), seed=0)
     rbm.compile()

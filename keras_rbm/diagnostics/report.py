@@ -26,12 +26,14 @@ class Report(Comparison):
     """A `Comparison` of a model's samples with data, and what its chains and units do.
 
     Attributes:
+        samples: The draws that were compared.
         dead_units: The outputs of `predict` whose standard deviation over the data is below 0.01.
         duplicate_units: Pairs of other outputs whose correlation is beyond ±0.99.
         autocorrelation: By the number of Gibbs sweeps from a sample, the correlation between a
             chain's place and its start, on the slower of the two principal components.
     """
 
+    samples: NDArray[Any] = dataclasses.field(repr=False)
     dead_units: list[int]
     duplicate_units: list[tuple[int, int]]
     autocorrelation: dict[int, float]
@@ -58,8 +60,8 @@ def diagnose(
     units = model._bottom()._visible
     space = Space(units, data)
     rng = np.random.default_rng(np.asarray(model._call_key(seed)))
-    samples = model.sample(min(len(data), _MOST_SAMPLES), steps=steps, seed=_seed(rng))
-    samples = samples.reshape(len(samples), -1)
+    drawn = model.sample(min(len(data), _MOST_SAMPLES), steps=steps, seed=_seed(rng))
+    samples = drawn.reshape(len(drawn), -1)
     comparison = compare(samples, data, units)
 
     curve = _autocorrelation(model, space, samples[:_CHAINS], steps, rng)
@@ -73,7 +75,11 @@ def diagnose(
         )
     dead, duplicates = _idle_units(model.predict(data))
     return Report(
-        **vars(comparison), dead_units=dead, duplicate_units=duplicates, autocorrelation=curve
+        **vars(comparison),
+        samples=drawn,
+        dead_units=dead,
+        duplicate_units=duplicates,
+        autocorrelation=curve,
     )
 
 

@@ -1,0 +1,70 @@
+"""A Potts RBM on the WW domain: its samples, and its likelihood beside rbms's at equal wall time.
+
+Give --peer a Python that has rbms. Both models are scored by the same AIS.
+"""
+
+import itertools
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+import keras_rbm as kr
+from benchmarks.science import common
+from examples.science import proteins
+
+LETTERS = kr.units.Categorical(len(proteins.ALPHABET))
+
+
+def trained_by_rbms(python: Path, x: np.ndarray, *settings: object) -> tuple[kr.RBM, int]:
+    with tempfile.TemporaryDirectory() as folder:
+        rows, found = Path(folder, "rows.npy"), Path(folder, "found.npz")
+        np.save(rows, x)
+        script = Path(__file__).with_name("rbms_potts.py")
+        subprocess.run([python, script, rows, found, *map(str, settings)], check=True)
+        values = dict(np.load(found))
+    updates = int(values.pop("updates"))
+    return kr.RBM.from_parameters(**values, visible=LETTERS, seed=0), updates
+
+
+def likelihoods(rbm: kr.RBM, x: np.ndarray, methods: list[str]) -> dict[str, float]:
+    return {m: rbm.log_likelihood(x, m, steps=5000, verbose=0).value for m in methods}
+
+
+def main() -> None:
+    parser = common.parser(__doc__)
+    parser.add_argument("--units", type=int, default=100)
+    parser.add_argument("--epochs", type=int, default=200)
+    parser.add_argument("--peer", type=Path)
+    parser.add_argument("--peer-rates", type=float, nargs="+", default=[0.1])
+    parser.add_argument("--peer-sweeps", type=int, nargs="+", default=[1])
+    options = parser.parse_args()
+    x, held_out = proteins.split(proteins.read(common.path("other/WW_domain_MSA.fasta.gz")))
+    if options.validate:
+        x, held_out = proteins.split(x)
+    methods = ["ais"] if options.validate else ["ais", "raise"]
+
+    def pairs(rows: np.ndarray) -> float:
+        return kr.diagnostics.compare(rows, held_out, LETTERS).pair_correlation
+
+    common.show(model="training rows", pairs=pairs(x))
+    for seed in options.seeds:
+        start = time.perf_counter()
+        rbm = common.fitted(kr.RBM(options.units, visible=LETTERS, seed=seed), x, options.epochs)
+        seconds = time.perf_counter() - start
+        figures = likelihoods(rbm, held_out, methods) | {
+            "pairs": pairs(rbm.sample(len(x), steps=200))
+        }
+        common.show(model="keras_rbm", seed=seed, seconds=seconds, **figures)
+        tried = itertools.product(options.peer_rates, options.peer_sweeps) if options.peer else []
+        for rate, sweeps in tried:
+            settings = (options.units, seconds, rate, sweeps, seed)
+            peer, updates = trained_by_rbms(options.peer, x, *settings)
+            figures = likelihoods(peer, held_out, methods)
+            common.show(model="rbms", rate=rate, sweeps=sweeps, updates=updates, **figures)
+
+
+if __name__ == "__main__":
+    main()
