@@ -31,6 +31,7 @@ MODELS = {
     "rbm_pcd": lambda: kr.RBM(3, sampler=PCD),
     "rbm_fpcd": lambda: kr.RBM(3, sampler=kr.samplers.FastPersistentCD(chains=4)),
     "rbm_pt": lambda: kr.RBM(3, sampler=PT),
+    "trajectory": lambda: kr.RBM(3, sampler=kr.samplers.TrajectoryTempering(2, chains=4)),
     "gaussian": lambda: kr.RBM(3, visible="gaussian", hidden="truncated_gaussian", sampler=PCD),
     "spike_slab": lambda: kr.RBM(3, visible="gaussian", hidden=kr.units.SpikeSlab(2), sampler=PCD),
     "uncertain": lambda: kr.RBM(3, weight_uncertainty=PRIOR, sampler=PCD),

@@ -70,6 +70,9 @@ CASES += [
     ("dbm", "mixed", "spin", "gaps", "pt"),
     ("dbn", "spin", "spin", "gaps", "cd"),
     ("dbm", "categorical", "potts", "uncertain", "pcd"),
+    ("dbm", "mixed", "spin", "gaps", "trajectory"),
+    ("dbn", "categorical", "potts", "uncertain", "trajectory"),
+    ("rbm", "gaussian", "spike_slab", "plain", "trajectory"),
 ]
 
 

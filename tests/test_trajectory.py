@@ -47,3 +47,12 @@ def test_given_parameters_get_a_ladder_of_temperatures():
 def test_the_estimate_needs_the_sampler():
     with pytest.raises(ValueError, match='sampler="trajectory"'):
         rbm_of(Oracle.two_modes()).log_partition("trajectory")
+
+
+def test_a_ladder_with_too_few_snapshots_warns():
+    rng = np.random.default_rng(0)
+    x = np.repeat(rng.random((1000, 8)) < 0.5, 25, axis=1)
+    rbm = compiled(16, sampler=kr.samplers.TrajectoryTempering(2, chains=10))
+    rbm.fit(x, epochs=50, verbose=0)
+    with pytest.warns(UserWarning, match="more `snapshots`"):
+        rbm.sample(steps=2)
