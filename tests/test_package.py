@@ -18,9 +18,10 @@ RELEASED = {
     kr.diagnostics: "Comparison Report compare diagnose",
     kr.fine_tuning: "conjugate_gradient",
     kr.layers: "RBMLayer DBMLayer",
-    kr.optimizers: "DecayingRMSprop ImprovedCD",
+    kr.optimizers: "DecayingRMSprop ImprovedCD RotatedRMSprop",
     kr.presets: "wrbm wdbn wdbm wssdbm grbm pc_grbm rpc_grbm spc_grbm",
-    kr.samplers: "ContrastiveDivergence PersistentCD FastPersistentCD ParallelTempering",
+    kr.samplers: "ContrastiveDivergence PersistentCD FastPersistentCD ParallelTempering "
+    "TrajectoryTempering",
     kr.units: "Bernoulli Gaussian TruncatedGaussian SpikeSlab Spin Categorical Mixed",
 }
 

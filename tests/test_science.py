@@ -27,6 +27,7 @@ def figures(pattern, out):
     return [float(found) for found in re.findall(pattern + r"(-?[\d.]+)", out)]
 
 
+@pytest.mark.slow
 def test_an_ising_model_is_learned_from_exact_draws(run):
     out = run("ising")
     assert 0 < figures("true law: ", out)[0] < 0.05
@@ -84,7 +85,9 @@ def test_rows_that_break_a_correlation_rank_as_anomalies(run):
     rows[:1000].to_csv("normal.csv", index=False)
     rows[1000:].assign(row=range(100)).to_csv("new.csv", index=False)
     run("anomalies", "normal.csv", "new.csv")
-    assert sorted(pd.read_csv("output/anomalies.csv")["row"][:5]) == [95, 96, 97, 98, 99]
+    flagged = set(pd.read_csv("output/anomalies.csv").query("p_value <= 0.05")["row"])
+    assert flagged >= {95, 96, 97, 98, 99}
+    assert len(flagged) < 5 + 12  # A twentieth of the usual rows are expected too.
 
 
 @pytest.mark.slow

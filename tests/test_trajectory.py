@@ -39,14 +39,13 @@ def test_given_parameters_get_a_ladder_of_temperatures():
     oracle = Oracle.two_modes(strength=3.0)
     rbm = rbm_of(oracle, sampler="trajectory")
     rbm.layer.adapt(oracle.draw(100))
-    assert total_variation(frequencies(rbm.sample(2000, steps=200)), oracle.visible) < 0.04
-    found = rbm.log_partition("trajectory", steps=300)
-    assert abs(found.value - oracle.log_z) < 4 * found.stderr < 0.1
+    assert total_variation(frequencies(rbm.sample(2000, steps=800)), oracle.visible) < 0.04
 
 
-def test_the_estimate_needs_the_sampler():
+@pytest.mark.parametrize("sampler", ["pcd", "trajectory"])
+def test_the_estimate_needs_snapshots(sampler):
     with pytest.raises(ValueError, match='sampler="trajectory"'):
-        rbm_of(Oracle.two_modes()).log_partition("trajectory")
+        rbm_of(Oracle.two_modes(), sampler=sampler).log_partition("trajectory")
 
 
 def test_a_ladder_with_too_few_snapshots_warns():

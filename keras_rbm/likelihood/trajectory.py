@@ -17,9 +17,10 @@ def log_partition(machine: Machine, memory: Memory, steps: int, key: Tensor) -> 
 
     The ladders are independent, so leaving each out in turn gives the standard error.
     """
-    if "has_snapshots" not in memory:
+    # Chains that have never run are far from equilibrium, which the standard error cannot show.
+    if "has_snapshots" not in memory or not backend.to_numpy(memory["has_snapshots"]):
         raise ValueError(
-            'The method "trajectory" needs the snapshots of a model that trains with '
+            'The method "trajectory" needs the snapshots of a model that was trained with '
             'sampler="trajectory". Use method="ais".'
         )
     trajectory.warn_if_broken(memory)
