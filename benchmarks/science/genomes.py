@@ -62,9 +62,14 @@ def tempering(rbm: kr.RBM, seed: int) -> Walk:
         yield backend.to_numpy(found.top[0]), backend.to_numpy(memory["names"])[-sampler.chains :]
 
 
+def by_place(walk: Walk) -> Walk:
+    """The samples as a user gets them, where a swap into the model's rung is a jump too."""
+    return ((rows, np.arange(len(rows))) for rows, _ in walk)
+
+
 def gibbs(rbm: kr.RBM, x: np.ndarray) -> Walk:
     while True:
-        yield (x := rbm.sample(start=x, steps=50)), np.arange(len(x))
+        yield (x := rbm.sample(start=x, steps=20)), np.arange(len(x))
 
 
 def jumps(walk: Walk, cores: Callable[[np.ndarray], np.ndarray], seconds: float) -> np.ndarray:
@@ -87,7 +92,7 @@ def main() -> None:
     parser.add_argument("--units", type=int, default=50)
     parser.add_argument("--epochs", type=int, default=150)
     parser.add_argument("--steps", type=int, default=1000)
-    parser.add_argument("--seconds", type=float, default=30, help="for each sampler's jumps")
+    parser.add_argument("--seconds", type=float, default=10, help="for each sampler's jumps")
     parser.add_argument("--output", type=Path, default=Path("output"))
     options = parser.parse_args()
     parts = genomes.split(genomes.read(common.path("other/805_SNP_1000G_real.hapt.zip")))
@@ -110,7 +115,11 @@ def main() -> None:
         rbm.save(options.output / f"genomes_{seed}.keras")
         report = kr.diagnostics.diagnose(rbm, held_out, steps=options.steps)
         report.plot().savefig(options.output / f"genomes_{seed}.png", dpi=80)
-        walks = {"tempering": tempering(rbm, seed), "gibbs": gibbs(rbm, report.samples[:100])}
+        walks = {
+            "gibbs": gibbs(rbm, report.samples[:100]),
+            "tempering_by_place": by_place(tempering(rbm, seed)),
+            "tempering_by_chain": tempering(rbm, seed),
+        }
         common.show(
             seed=seed,
             seconds=seconds,
