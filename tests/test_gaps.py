@@ -5,8 +5,18 @@ import numpy as np
 import pytest
 
 import keras_rbm as kr
+from keras_rbm import noise
+from keras_rbm.samplers.base import Positive
 from keras_rbm.units import Categorical, Mixed
-from tests.support import assert_exact_step, assert_same, compiled, patterns, whole_state
+from tests.support import (
+    array,
+    assert_exact_step,
+    assert_same,
+    compiled,
+    patterns,
+    tensor,
+    whole_state,
+)
 from tests.tables import BIT, SPIN, Table, potts
 
 UNITS = [potts(3), SPIN, BIT, BIT]
@@ -57,6 +67,31 @@ def test_the_gradient_sums_the_gaps_out():
     model = rbm(sampler=sampler, centered=False, allow_missing=True, missing_steps=30)
     model.layer.adapt(X)
     assert_exact_step(model, TABLE.of(model), X, copies=5000)
+
+
+@pytest.mark.core
+def test_chains_restart_from_rows_by_their_weights_and_their_gaps():
+    # Each visible unit copies its own hidden one, so a chain stays where it is put.
+    frozen = kr.RBM.from_parameters(60 * np.eye(3), np.full(3, -30), np.full(3, -30))
+    rows, zeros = tensor(np.eye(3)), tensor(np.zeros((20_000, 3)))
+    positive = Positive((rows, rows), tensor([3, 0, 1]), tensor([0.4, 1, 0.8]))
+    found = kr.samplers.PersistentCD(chains=20_000).step(
+        frozen.layer._machine(), {"chains_0": zeros, "chains_1": zeros}, positive, noise.key(0)
+    )
+    np.testing.assert_allclose(array(found.negative[0]).mean(0), [0.3, 0, 0.2], rtol=0.04)
+
+
+@pytest.mark.parametrize("deep", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_digits_that_are_mostly_gaps_do_not_drive_training_into_a_false_mode(deep, data_folder):
+    with np.load(data_folder / "oracles/mnist_binarized_salakhutdinov_murray.npz") as file:
+        whole = np.unpackbits(file["train"][::3], axis=1)
+    x, options = holed(whole, 0.8), {"allow_missing": True, "seed": 0}
+    model = kr.DBM([200, 100], **options) if deep else kr.RBM(200, **options)
+    model.compile()
+    model.fit(x[200:], epochs=3, verbose=0)
+    guesses = model.impute(x[:200], runs=1), np.nanmean(x, axis=0)
+    own, means = (np.mean((guess - whole[:200])[np.isnan(x[:200])] ** 2) for guess in guesses)
+    assert own < 0.9 * means
 
 
 def test_the_likelihood_of_a_row_with_gaps_is_a_close_lower_bound():

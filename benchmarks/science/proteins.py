@@ -36,7 +36,7 @@ def likelihoods(rbm: kr.RBM, x: np.ndarray, methods: list[str]) -> dict[str, flo
 def main() -> None:
     parser = common.parser(__doc__)
     parser.add_argument("--units", type=int, default=100)
-    parser.add_argument("--epochs", type=int, default=200)
+    parser.add_argument("--epochs", type=int, default=100)
     parser.add_argument("--peer", type=Path)
     parser.add_argument("--peer-rates", type=float, nargs="+", default=[0.1])
     parser.add_argument("--peer-sweeps", type=int, nargs="+", default=[1])

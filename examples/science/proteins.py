@@ -35,7 +35,7 @@ def split(codes: np.ndarray) -> list[np.ndarray]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("alignment", type=Path)
-    parser.add_argument("--epochs", type=int, default=200, help="default: %(default)s")
+    parser.add_argument("--epochs", type=int, default=100, help="default: %(default)s")
     parser.add_argument("--output", type=Path, default=Path("output"), help="default: output")
     options = parser.parse_args()
 

@@ -31,7 +31,8 @@ def main() -> None:
     x = train.pivot_table("rating", "user", "item")  # NaN where a user gave no rating.
     test = test[test["user"].isin(x.index) & test["item"].isin(x.columns)]
 
-    rbm = kr.RBM(8, visible="gaussian", sampler="pcd", allow_missing=True, seed=0)
+    # A user's generosity and taste are matters of degree, which binary units fit poorly.
+    rbm = kr.RBM(2, visible="gaussian", hidden="gaussian", allow_missing=True, seed=0)
     rbm.compile()
     rbm.fit(x, epochs=options.epochs, verbose=0)
     filled = rbm.impute(x).clip(train["rating"].min(), train["rating"].max())
