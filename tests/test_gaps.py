@@ -81,7 +81,8 @@ def test_chains_restart_from_rows_by_their_weights_and_their_gaps():
     np.testing.assert_allclose(array(found.negative[0]).mean(0), [0.3, 0, 0.2], rtol=0.04)
 
 
-@pytest.mark.parametrize("deep", [False, pytest.param(True, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("deep", [False, True])
 def test_digits_that_are_mostly_gaps_do_not_drive_training_into_a_false_mode(deep, data_folder):
     with np.load(data_folder / "oracles/mnist_binarized_salakhutdinov_murray.npz") as file:
         whole = np.unpackbits(file["train"][::3], axis=1)

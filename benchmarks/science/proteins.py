@@ -38,7 +38,7 @@ def main() -> None:
     parser.add_argument("--units", type=int, default=100)
     parser.add_argument("--epochs", type=int, default=100)
     parser.add_argument("--peer", type=Path)
-    parser.add_argument("--peer-rates", type=float, nargs="+", default=[0.1])
+    parser.add_argument("--peer-rates", type=float, nargs="+", default=[0.3])
     parser.add_argument("--peer-sweeps", type=int, nargs="+", default=[1])
     options = parser.parse_args()
     x, held_out = proteins.split(proteins.read(common.path("other/WW_domain_MSA.fasta.gz")))

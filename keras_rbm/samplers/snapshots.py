@@ -22,7 +22,7 @@ def blank(count: int, layout: Layout) -> dict[str, NDArray[Any]]:
 
 def taken(machine: Machine) -> Memory:
     """The machine's values, under the names of `blank`."""
-    values = {}
+    values: Memory = {}
     for index, (units, base) in enumerate(zip(machine.layers, machine.base, strict=True)):
         values |= {
             f"snapshot_{index}_{k}": v for k, v in {**units.parameters, "base": base}.items()

@@ -116,7 +116,7 @@ class TrajectoryTempering(Ladder):
 
     def exchange(self, machines: Machine, memory: Memory, key: Tensor) -> Round:
         """Sweeps and swaps on fixed rungs. Swaps sum out the odd layers, and so succeed oftener."""
-        state = tuple(memory.get(f"chains_{index}") for index in range(len(machines.layers)))
+        state: State = tuple(memory.get(f"chains_{i}") for i in range(len(machines.layers)))
         if self.steps > 1:
             state = machines.draw(EVEN, state, noise.fold(key, 2))
             state = machines.gibbs(state, noise.fold(key, 3), self.steps - 1)
