@@ -4,9 +4,12 @@ from typing import NamedTuple
 
 from keras import ops
 
-from keras_rbm import mean_field, noise
+from keras_rbm import backend, mean_field, noise
 from keras_rbm.backend import Tensor
 from keras_rbm.machine import EVEN, ODD, Machine, State
+
+# Every row scores this many chains at most, which costs about as much as one sweep.
+_MOST_CANDIDATES = 200
 
 
 class Guess(NamedTuple):
@@ -47,8 +50,13 @@ def guess(machine: Machine, x: Tensor, steps: int) -> Guess:
     return found
 
 
-def draw(machine: Machine, x: Tensor, steps: int, key: Tensor) -> Tensor:
-    """`x` with its gaps drawn by Gibbs sweeps that hold the observed values, from the means."""
+def draw(machine: Machine, x: Tensor, chains: State | None, steps: int, key: Tensor) -> Tensor:
+    """`x` with its gaps drawn by Gibbs sweeps that hold the observed values.
+
+    They start from the sampler's `chains` if there are any, and otherwise from the means. Sweeps
+    from the means can fall into a mode that persistent chains have not found, and each update
+    would then deepen that mode until it held every row.
+    """
 
     def sweep(step: Tensor, state: State) -> State:
         own = noise.fold(key, step + 1)
@@ -56,8 +64,27 @@ def draw(machine: Machine, x: Tensor, steps: int, key: Tensor) -> Tensor:
         return filled(x, visible), *hidden
 
     def run() -> Tensor:
-        hidden = machine.draw_base(ops.shape(x)[0], noise.fold(key, 0))[1:]
-        start = guess(machine, x, 0).means(machine), *hidden
+        if chains is None:
+            hidden = machine.draw_base(ops.shape(x)[0], noise.fold(key, 0))[1:]
+            start = guess(machine, x, 0).means(machine), *hidden
+        else:
+            start = _resampled(machine, x, chains, noise.fold(key, 0))
         return ops.fori_loop(0, steps, sweep, start)[0]
 
     return ops.cond(ops.any(ops.isnan(x)), run, lambda: x)
+
+
+def _resampled(machine: Machine, x: Tensor, chains: State, key: Tensor) -> State:
+    """For each row, a chain chosen in proportion to p(the observed values | its hidden units).
+
+    Given many chains from the model, that is a draw from the row's posterior.
+    """
+    chains = backend.map_tree(lambda each: each[:_MOST_CANDIDATES], chains)
+    units, fields, seen = machine.layers[0], machine.field(0, chains), ~ops.isnan(x)
+    scores = ops.matmul(ops.where(seen, units.signal(x), 0), ops.transpose(fields))
+    scores -= ops.matmul(ops.cast(seen, x.dtype), ops.transpose(units.cumulant(fields)))
+    gumbel = -ops.log(-ops.log(noise.uniform(noise.fold(key, 0), ops.shape(scores), x.dtype)))
+    chosen = ops.argmax(scores + gumbel, axis=1)
+    state = backend.map_tree(lambda each: ops.take(each, chosen, axis=0), chains)
+    visible, *hidden = machine.draw(EVEN, state, noise.fold(key, 1))
+    return filled(x, visible), *hidden

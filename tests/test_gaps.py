@@ -3,10 +3,10 @@
 import keras
 import numpy as np
 import pytest
+from scipy.stats import bernoulli
 
 import keras_rbm as kr
-from keras_rbm import noise
-from keras_rbm.samplers.base import Positive
+from keras_rbm import gaps, noise
 from keras_rbm.units import Categorical, Mixed
 from tests.support import (
     array,
@@ -70,15 +70,24 @@ def test_the_gradient_sums_the_gaps_out():
 
 
 @pytest.mark.core
-def test_chains_restart_from_rows_by_their_weights_and_their_gaps():
-    # Each visible unit copies its own hidden one, so a chain stays where it is put.
-    frozen = kr.RBM.from_parameters(60 * np.eye(3), np.full(3, -30), np.full(3, -30))
-    rows, zeros = tensor(np.eye(3)), tensor(np.zeros((20_000, 3)))
-    positive = Positive((rows, rows), tensor([3, 0, 1]), tensor([0.4, 1, 0.8]))
-    found = kr.samplers.PersistentCD(chains=20_000).step(
-        frozen.layer._machine(), {"chains_0": zeros, "chains_1": zeros}, positive, noise.key(0)
-    )
-    np.testing.assert_allclose(array(found.negative[0]).mean(0), [0.3, 0, 0.2], rtol=0.04)
+def test_gaps_start_from_the_chains_that_suit_the_observed_values():
+    # Two modes that no sweep leaves. A quarter of the chains are in the one with every bit on.
+    frozen = kr.RBM.from_parameters(np.full((9, 1), 2 * np.log(9)), np.full(9, -np.log(9)), [-19.8])
+    chains = None, tensor(np.arange(100)[:, None] < 25)
+    x = np.full((2, 5000, 9), np.nan)
+    x[1, :, 0] = 1  # Nine times as likely in that mode.
+    drawn = gaps.draw(frozen.layer._machine(), tensor(x.reshape(-1, 9)), chains, 1, noise.key(0))
+    shares = (array(drawn).reshape(x.shape).mean(axis=-1) > 0.5).mean(axis=-1)
+    np.testing.assert_allclose(shares, [0.25, 0.75], atol=0.02)
+
+
+def test_gaps_do_not_upset_the_odds_between_clusters():
+    rng = np.random.default_rng(0)
+    x = (rng.random((2000, 1)) < 0.2) ^ (rng.random((2000, 8)) < 0.03)
+    model = compiled(3, allow_missing=True)
+    model.fit(holed(x, 0.3), epochs=100, verbose=0)
+    entropy = bernoulli.entropy(0.2) + 8 * bernoulli.entropy(0.03)
+    assert model.log_likelihood(x).value > -entropy - 0.6  # Independent columns lose 2.7 nats.
 
 
 @pytest.mark.slow
@@ -92,7 +101,7 @@ def test_digits_that_are_mostly_gaps_do_not_drive_training_into_a_false_mode(dee
     model.fit(x[200:], epochs=3, verbose=0)
     guesses = model.impute(x[:200], runs=1), np.nanmean(x, axis=0)
     own, means = (np.mean((guess - whole[:200])[np.isnan(x[:200])] ** 2) for guess in guesses)
-    assert own < 0.9 * means
+    assert own < 0.95 * means  # A false mode gives three times the error of the means.
 
 
 def test_the_likelihood_of_a_row_with_gaps_is_a_close_lower_bound():

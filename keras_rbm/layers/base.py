@@ -89,8 +89,8 @@ class BoltzmannLayer(NamedWeights):
             )
         if not self._visible.is_settled:
             raise ValueError(
-                "The number of categories comes from data, and this model has seen none. Call "
-                "`fit` or a layer's `adapt` first, or pass `keras_rbm.units.Categorical(count)`."
+                "The number of categories comes from data, and this model has seen none. Pass "
+                "`keras_rbm.units.Categorical(count)`, or let `fit` or a layer's `adapt` build it."
             )
         self._row_shape: tuple[int, ...] = tuple(input_shape[1:])
         # keras.utils.set_random_seed seeds Python's generator.
@@ -183,18 +183,18 @@ class BoltzmannLayer(NamedWeights):
         """The positive and negative phases for a batch. It changes no weight."""
         deviations = self._deviations()
         machine = backend.map_tree(ops.stop_gradient, self._machine_for(x, deviations))
-        holes = ops.cast(ops.isnan(x), x.dtype)
-        missing = ops.mean(holes, axis=1) if self._settings.allow_missing else None
         x = self._completed(machine, x, self._step_key("gaps"))
         posterior = self._inference.infer(machine, x, early_exit=True)
-        positive = Positive((x, *posterior.means), weights, missing)
+        positive = Positive((x, *posterior.means), weights)
         transition = self.sampler.step(machine, self._recall(), positive, self._step_key("chains"))
         return Phases(x, weights, posterior, transition, deviations)
 
     def _completed(self, machine: Machine, x: Tensor, key: Tensor) -> Tensor:
         """The rows with their gaps drawn, which in the mean sums the gaps out of a gradient."""
-        steps = self._inference.gap_steps
-        return gaps.draw(machine, x, steps, key) if steps else x
+        if not (steps := self._inference.gap_steps):
+            return x
+        chains = self.sampler.model_chains(self._recall(), len(machine.layers))
+        return gaps.draw(machine, x, chains, steps, key)
 
     def _objective(self, phases: Phases) -> Tensor:
         """⟨F(data)⟩ − ⟨F(negative)⟩, whose gradient estimates that of −log-likelihood."""

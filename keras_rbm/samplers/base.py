@@ -28,7 +28,6 @@ class Layout(NamedTuple):
 class Positive(NamedTuple):
     state: State  # The batch, and its hidden means.
     weights: Tensor | None = None
-    missing: Tensor | None = None  # The share of each row that was drawn to fill its gaps.
 
 
 class Transition(NamedTuple):
@@ -63,6 +62,10 @@ class Sampler(abc.ABC):
     @abc.abstractmethod
     def step(self, machine: Machine, memory: Memory, positive: Positive, key: Tensor) -> Transition:
         """Advances by one training step."""
+
+    def model_chains(self, memory: Memory, layers: int) -> State | None:
+        """The chains that it keeps on the model itself, if any. Even layers may be None."""
+        return None
 
     def generate(
         self, machine: Machine, memory: Memory, rows: int, steps: int, key: Tensor

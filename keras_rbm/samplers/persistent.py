@@ -1,12 +1,11 @@
 from typing import Any
 
 import keras
-from keras import ops
 from numpy.typing import NDArray
 
-from keras_rbm import arguments, noise
+from keras_rbm import arguments
 from keras_rbm.backend import Tensor
-from keras_rbm.machine import ODD, Machine, State
+from keras_rbm.machine import Machine, State
 from keras_rbm.samplers.base import (
     Layout,
     Memory,
@@ -23,8 +22,7 @@ from keras_rbm.samplers.base import (
 class PersistentCD(Sampler):
     """PCD-k: chains carry on from one update to the next.
 
-    The gradient is unbiased as long as the chains mix faster than the model changes. On rows
-    with gaps, a chain restarts from a row with a chance equal to the share of it that is missing.
+    The gradient is unbiased as long as the chains mix faster than the model changes.
 
     Args:
         steps: Gibbs sweeps for each update, k.
@@ -44,28 +42,9 @@ class PersistentCD(Sampler):
     def initial_memory(self, layout: Layout) -> dict[str, NDArray[Any]]:
         return blank_chains(self.chains, layout.sizes)
 
+    def model_chains(self, memory: Memory, layers: int) -> State:
+        return recall(memory, "chains", layers)
+
     def step(self, machine: Machine, memory: Memory, positive: Positive, key: Tensor) -> Transition:
-        chains = recall(memory, "chains", len(machine.layers))
-        if positive.missing is not None:
-            chains = _restarted(machine, chains, positive, noise.fold(key, self.steps))
-        chains = machine.gibbs(chains, key, self.steps)
+        chains = machine.gibbs(self.model_chains(memory, len(machine.layers)), key, self.steps)
         return Transition(chains, numbered("chains", chains), {})
-
-
-def _restarted(machine: Machine, chains: State, positive: Positive, key: Tensor) -> State:
-    """Pairs the chains with rows, in proportion to the rows' weights, and moves some there.
-
-    The draws that fill gaps can fall into a mode that the chains have not found. Each update would
-    then deepen that mode, until it held every row.
-    """
-    count, dtype = chains[0].shape[0], chains[0].dtype
-    weights = ops.ones_like(positive.missing) if positive.weights is None else positive.weights
-    ends, draws = ops.cumsum(weights), noise.uniform(noise.fold(key, 0), (count + 1,), dtype)
-    places = (ops.arange(1, count + 1, dtype=dtype) - draws[-1]) / count
-    rows = ops.searchsorted(ends, places * ends[-1])
-    moves = draws[:-1] < ops.take(positive.missing, rows)
-    starts = machine.draw(ODD, positive.state, noise.fold(key, 1))
-    return tuple(
-        ops.where(moves[:, None], ops.take(start, rows, axis=0), chain)
-        for start, chain in zip(starts, chains, strict=True)
-    )

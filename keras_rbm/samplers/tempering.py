@@ -64,6 +64,9 @@ class ParallelTempering(Ladder):
     def initial_memory(self, layout: Layout) -> dict[str, NDArray[Any]]:
         return {**blank_chains(self.rungs * self.chains, layout.sizes), **self._initial_ladder()}
 
+    def model_chains(self, memory: Memory, layers: int) -> State:
+        return tuple(x[-self.chains :] for x in recall(memory, "chains", layers))
+
     def step(self, machine: Machine, memory: Memory, positive: Positive, key: Tensor) -> Transition:
         ladder = memory["ladder"]
         chains = machine.tempered(ops.repeat(ladder, self.chains)[:, None]).gibbs(

@@ -79,6 +79,9 @@ class TrajectoryTempering(Ladder):
             "log_ratios": np.zeros(self.snapshots),
         }
 
+    def model_chains(self, memory: Memory, layers: int) -> State:
+        return tuple(memory[f"chains_{i}"][-1] if i % 2 == ODD else None for i in range(layers))
+
     def step(self, machine: Machine, memory: Memory, positive: Positive, key: Tensor) -> Transition:
         values = _values(machine, memory)
         machines = _tempered(machine, values, memory)
