@@ -36,6 +36,13 @@ def test_adversarial_accuracy_tells_one_source_from_two_and_from_copies():
     assert tied == pytest.approx(0.5, abs=0.03)
 
 
+def test_real_means_are_compared_in_standard_deviations_wherever_the_origin_is():
+    x = 100 + np.random.default_rng(1).normal(size=(500, 2)) * [1, 10]
+    found = kr.diagnostics.compare(x + x.std(axis=0) / 2, x, "gaussian")
+    assert found.mean_error == pytest.approx(0.5, rel=1e-3)
+    assert np.isnan(found.mean_correlation)
+
+
 def test_gaps_do_not_shrink_the_pairs():
     x = patterns(5000)
     found = kr.diagnostics.compare(x, np.where(RNG.random(x.shape) < 0.5, np.nan, x))

@@ -206,3 +206,12 @@ def test_a_late_bad_batch_stops_training_at_the_last_good_weights(value, message
 def test_a_late_empty_batch_is_named():
     with pytest.raises(ValueError, match="at least one row"):
         trained(X).fit(dataset(X).map(lambda x: x[5:]), verbose=0)
+
+
+def test_ragged_and_sparse_tensors_are_not_padded_in_silence(tf):
+    ragged = tf.ragged.constant([[0, 1, 1], [1, 1]])
+    with pytest.raises(ValueError, match="received ragged"):
+        compiled().fit(ragged)
+    for x in (ragged, tf.sparse.eye(2)):
+        with pytest.raises(ValueError, match="dataset of dense tensors"):
+            compiled().fit(tf.data.Dataset.from_tensors(x))

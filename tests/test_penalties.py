@@ -3,6 +3,7 @@
 import keras
 import numpy as np
 import pytest
+import scipy.sparse
 
 import keras_rbm as kr
 from tests.support import array, compiled, patterns
@@ -48,7 +49,7 @@ def test_deep_models_take_a_mask_for_each_kernel():
     masks = [MASK, np.eye(4, 2, dtype=bool)]
     dbn = kr.DBN.from_config(kr.DBN([4, 2], kernel_mask=masks, seed=0).get_config())
     dbn.build(X.shape)
-    dbm = kr.DBM([4, 2], kernel_mask=masks, seed=0)
+    dbm = kr.DBM([4, 2], kernel_mask=[*map(scipy.sparse.csr_array, masks)], seed=0)
     dbm.pretrain(X, verbose=0)
     for model in (dbn, dbm):
         for values, mask in zip(model.get_parameters(), masks, strict=True):

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import keras_rbm as kr
+from keras_rbm.data.checks import Batch
 from keras_rbm.data.feeds import ArrayFeed
 from keras_rbm.optimizers import DecayingRMSprop
 from tests.oracle import Oracle
@@ -60,7 +61,7 @@ def epoch_rows(feed, step, seed=(7,)):
 
 
 def test_each_epoch_is_a_new_permutation_fixed_by_seed_and_step():
-    feed = ArrayFeed(np.arange(11)[:, None], "float32", 4, None)
+    feed = ArrayFeed(Batch(np.arange(11)[:, None]), "float32", 4, None)
     first, second, unaligned = (epoch_rows(feed, step) for step in (0, 3, 7))
     assert sorted(first) == sorted(second) == sorted(unaligned) == list(range(11))
     assert first != second
@@ -69,7 +70,7 @@ def test_each_epoch_is_a_new_permutation_fixed_by_seed_and_step():
 
 
 def test_short_epochs_carry_on_through_the_data():
-    feed = ArrayFeed(np.arange(12)[:, None], "float32", 2, steps=2)
+    feed = ArrayFeed(Batch(np.arange(12)[:, None]), "float32", 2, steps=2)
     assert sorted(row for step in (0, 2, 4) for row in epoch_rows(feed, step)) == list(range(12))
 
 

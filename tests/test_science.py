@@ -69,9 +69,10 @@ def test_a_tables_empty_cells_are_filled_from_the_rest_of_their_rows(run):
     wine = load_wine(as_frame=True)
     table = wine.data.assign(cultivar=np.array(["one", "two", "three"])[wine.target])
     holes = np.random.default_rng(0).random(table.shape) < 0.2
-    table.mask(holes).to_csv("wine.csv", index=False)
+    table.mask(holes).assign(notes=None).to_csv("wine.csv", index=False)
     run("table", "wine.csv")
     filled = pd.read_csv("output/filled.csv")
+    assert filled.pop("notes").isna().all()
     pd.testing.assert_frame_equal(filled.mask(holes), table.mask(holes))
     assert (filled["cultivar"] == table["cultivar"])[holes[:, -1]].mean() > 0.8
     errors = ((filled[wine.data.columns] - wine.data) / wine.data.std()).to_numpy()

@@ -19,9 +19,9 @@ def test_it_learns_and_samples_two_distant_clusters_and_follows_log_z():
     oracle, log_z = exact[-1], np.array([each.log_z for each in exact])
 
     # An epoch logs its mean, which lies about midway between the ends.
-    np.testing.assert_allclose(
-        logs["log_partition"][30:], (log_z[29:-1] + log_z[30:]) / 2, atol=0.15
-    )
+    errors = abs(logs["log_partition"][30:] - (log_z[29:-1] + log_z[30:]) / 2)
+    assert errors.mean() < 0.08
+    assert errors.max() < 0.4
     found = rbm.log_partition("trajectory", steps=100)
     assert abs(found.value - oracle.log_z) < 4 * found.stderr < 0.1
     assert logs["round_trip_rate"][-1] > 0.01

@@ -79,6 +79,7 @@ def test_whole_weights_start_and_score_a_model_as_repeated_rows_do():
         (X, {"sample_weight": 0 * WEIGHTS}, "above 0"),
         (iter(batches(X, 0 * WEIGHTS)), {}, "above 0"),
         (iter(batches(X)), {"sample_weight": WEIGHTS}, "needs an array"),
+        (iter([{"bits": X, "sample_weight": -WEIGHTS}]), {}, "not negative"),
         (X, {"class_weight": {0: 1}}, "Pass `sample_weight`"),
     ],
 )

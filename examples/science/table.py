@@ -1,6 +1,8 @@
 """Fills the empty cells of a table of numbers and categories.
 
 python examples/science/table.py table.csv
+
+Every column with a value is modelled, so drop identifiers first.
 """
 
 import argparse
@@ -21,7 +23,8 @@ def main() -> None:
     parser.add_argument("--output", type=Path, default=Path("output"), help="default: output")
     options = parser.parse_args()
 
-    table = pd.read_csv(options.table)
+    cells = pd.read_csv(options.table, dtype=str, keep_default_na=False)
+    table = pd.read_csv(options.table).dropna(axis="columns", how="all")
     real = [name for name, own in table.select_dtypes("number").items() if own.nunique() > FEW]
     labels = {name: table[name].astype("category").cat for name in table if name not in real}
     # pandas codes an empty cell as -1.
@@ -38,7 +41,9 @@ def main() -> None:
     for name, own in labels.items():
         filled[name] = own.categories[filled[name].astype(int)]
     options.output.mkdir(parents=True, exist_ok=True)
-    filled.to_csv(path := options.output / "filled.csv", index=False)
+    # The cells that were there are written back as they were typed.
+    cells.update(filled.astype(str).where(table.isna()))
+    cells.to_csv(path := options.output / "filled.csv", index=False)
     print(f"Filled {table.isna().sum().sum()} cells, and wrote {path}")
 
 

@@ -13,7 +13,8 @@ BAD_WEIGHTS = "Sample weights must be finite and not negative. Use 0 to leave a 
 NO_ROWS = "Expected at least one row in the data and in every batch; received none."
 
 _INPUT_KEYS = ("image", "features", "x")
-_LABEL_KEYS = ("label", "y")
+_WEIGHT_KEY = "sample_weight"
+_OTHER_KEYS = ("label", "y", _WEIGHT_KEY)
 
 
 class Batch(NamedTuple):
@@ -22,7 +23,9 @@ class Batch(NamedTuple):
 
     @classmethod
     def of(cls, batch: Any) -> "Batch":
-        """The parts of `x`, `(x,)`, `(x, label)` or `(x, label, weights)`."""
+        """The parts of `x`, `(x,)`, `(x, label)`, `(x, label, weights)` or a dictionary."""
+        if isinstance(batch, Mapping):
+            return cls(_inputs_of(batch), batch.get(_WEIGHT_KEY))
         return cls(_inputs_of(batch), batch[2] if isinstance(batch, tuple) and batch[2:] else None)
 
     def for_keras(self) -> tuple[Any, ...]:
@@ -36,7 +39,7 @@ def _inputs_of(batch: Any) -> Any:
     if not isinstance(batch, Mapping):
         return batch
     keys = [key for key in batch if key in _INPUT_KEYS]
-    keys = keys or [key for key in batch if key not in _LABEL_KEYS]
+    keys = keys or [key for key in batch if key not in _OTHER_KEYS]
     if len(keys) != 1:
         raise ValueError(
             f"Cannot tell which of the features {list(batch)} to model. Pass that one alone, or "
@@ -50,6 +53,8 @@ def as_array(x: Any) -> Any:
 
     Gaps become NaN.
     """
+    if hasattr(x, "row_splits"):  # Keras would pad a tf.RaggedTensor with zeros.
+        x = x.to_list()
     try:
         if scipy.sparse.issparse(x):
             array = scipy.sparse.csr_array(x)
@@ -116,6 +121,7 @@ def _numbers(cells: NDArray[Any]) -> NDArray[np.float64]:
             example = next(cell for cell in cells.flat if type(cell) is kind)
             raise ValueError(
                 f"Expected booleans or real numbers; received {kind.__name__} values such as "
-                f"{example!r:.40}. Drop the columns that hold them, or encode them as numbers."
+                f"{example!r:.40}. Drop the columns that hold them, or encode them as numbers, "
+                "as pandas's `.cat.codes` does. Its -1 for a gap has to become NaN."
             )
     return cells.astype("float64")

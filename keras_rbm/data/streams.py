@@ -19,7 +19,15 @@ class DatasetSource(Source):
     """A batched tf.data.Dataset, which stays in TensorFlow while the model trains."""
 
     def __init__(self, data: Any, schema: Schema) -> None:
-        shape = Batch.of(data.element_spec).x.shape
+        import tensorflow as tf
+
+        spec = Batch.of(data.element_spec).x
+        if isinstance(spec, tf.RaggedTensorSpec | tf.SparseTensorSpec):
+            raise ValueError(
+                f"Expected a dataset of dense tensors; received {type(spec).__name__}. Pad or crop "
+                "ragged rows to one length, and map sparse ones through `tf.sparse.to_dense`."
+            )
+        shape = spec.shape
         # Only the shapes can tell: a batch axis of fixed length looks like any other axis.
         fixed = shape.rank and shape[0] is not None
         scalar_label = any(spec.shape.rank == 0 for spec in keras.tree.flatten(data.element_spec))

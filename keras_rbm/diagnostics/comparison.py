@@ -26,8 +26,9 @@ class Comparison:
     """How far samples resemble data. Each category of a categorical column counts as a column.
 
     Attributes:
-        mean_correlation: Pearson's r between the two sets' column means.
-        pair_correlation: The same for their connected correlations, ⟨xᵢxⱼ⟩ − ⟨xᵢ⟩⟨xⱼ⟩.
+        mean_error: The root mean square of the differences between the two sets' column means.
+        mean_correlation: Pearson's r between those means, over the discrete columns.
+        pair_correlation: Pearson's r between their connected correlations, ⟨xᵢxⱼ⟩ − ⟨xᵢ⟩⟨xⱼ⟩.
         adversarial_accuracy: How often a row's nearest neighbour is in its own set. It is 0.5 for
             two sets from one source, more if they can be told apart, and less for copies.
         means: The column means of the samples and of the data, of shape (2, columns).
@@ -35,6 +36,7 @@ class Comparison:
         projections: Their rows on the data's first two principal components.
     """
 
+    mean_error: float
     mean_correlation: float
     pair_correlation: float
     adversarial_accuracy: float
@@ -46,7 +48,7 @@ class Comparison:
 def compare(samples: Any, data: Any, visible: str | Units = "bernoulli") -> Comparison:
     """Compares two sets of rows. Pass training rows as `samples` to see the best to hope for.
 
-    Real columns are first divided by the data's standard deviation. Means and pairs use the
+    Real columns are first standardised by the data's mean and spread. Means and pairs use the
     observed values; in distances and projections a gap stands at its column's mean.
 
     Args:
@@ -68,11 +70,13 @@ def compare(samples: Any, data: Any, visible: str | Units = "bernoulli") -> Comp
     ours, theirs = map(space.centered, rows)
     accuracy = _adversarial_accuracy(ours, theirs)
     projections = ours @ space.axes, theirs @ space.axes
-    return Comparison(_pearson(means), _pearson(pairs), accuracy, means, pairs, projections)
+    error = float(np.sqrt(np.mean(np.diff(means, axis=0) ** 2)))
+    correlations = _pearson(means[:, ~space.real]), _pearson(pairs)
+    return Comparison(error, *correlations, accuracy, means, pairs, projections)
 
 
 class Space:
-    """Rows as points: one-hot categories, real columns at a spread of 1, and principal axes."""
+    """Rows as points: one-hot categories, standardised real columns, and principal axes."""
 
     def __init__(self, units: Units, data: NDArray[Any]) -> None:
         width = data.shape[1]
@@ -84,19 +88,19 @@ class Space:
         self._units = units
         #: The data column of each signal.
         self.columns = np.repeat(np.arange(width), units.repeats(width))
-        real = np.array([not units.of_column(column).states for column in self.columns.tolist()])
+        self.real = np.array([not units.of_column(each).states for each in self.columns.tolist()])
         self._mean, spread = Moments.of([Batch(self._encoded(data))])
-        self._scale = np.where(real & (spread > 0), spread, 1)
+        self._scale = np.where(self.real & (spread > 0), spread, 1)
         centered = self.centered(data)
         top = [max(size - 2, 0), size - 1]
         self.axes = scipy.linalg.eigh(centered.T @ centered, subset_by_index=top)[1][:, [-1, 0]]
 
     def signals(self, x: NDArray[Any]) -> Array:
-        scaled: Array = self._encoded(x) / self._scale
+        scaled: Array = (self._encoded(x) - self.real * self._mean) / self._scale
         return scaled
 
     def centered(self, x: NDArray[Any]) -> Array:
-        return np.nan_to_num(self.signals(x) - self._mean / self._scale)
+        return np.nan_to_num((self._encoded(x) - self._mean) / self._scale)
 
     def _encoded(self, x: NDArray[Any]) -> Array:
         return np.asarray(self._units.encode(x.astype("float32")), "float64")

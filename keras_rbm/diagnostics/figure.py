@@ -1,5 +1,6 @@
 """A report as one figure."""
 
+import math
 from typing import Any
 
 _MOST_POINTS = 20_000
@@ -10,7 +11,9 @@ def of(report: Any) -> Any:
 
     figure = Figure(figsize=(9, 8), layout="constrained")
     (means, pairs), (overlay, chains) = figure.subplots(2, 2)
-    _against(means, report.means, f"Means: r = {report.mean_correlation:.3f}")
+    r = report.mean_correlation
+    score = f"error {report.mean_error:.3f}" if math.isnan(r) else f"r = {r:.3f}"
+    _against(means, report.means, f"Means: {score}")
     _against(pairs, report.pairs, f"Connected correlations: r = {report.pair_correlation:.3f}")
 
     for points, label in zip(report.projections[::-1], ("Data", "Samples"), strict=True):

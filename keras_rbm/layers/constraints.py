@@ -5,6 +5,7 @@ from typing import Any
 
 import keras
 import numpy as np
+import scipy.sparse
 from keras import ops
 from numpy.typing import NDArray
 
@@ -29,7 +30,8 @@ class InTurn(keras.constraints.Constraint):
 def read_masks(value: Any, count: int) -> list[NDArray[np.bool_] | None]:
     """A mask or None for each coupling, from a list of them or from the bottom one's matrix."""
     listed = isinstance(value, list | tuple) and all(m is None or np.ndim(m) == 2 for m in value)
-    masks = list(value) if listed else [value, *[None] * (count - 1)]
+    masks: list[Any] = list(value) if listed else [value, *[None] * (count - 1)]
+    masks = [mask.toarray() if scipy.sparse.issparse(mask) else mask for mask in masks]
     if len(masks) != count or any(
         m is not None and not (np.ndim(m) == 2 and np.isin(m, (0, 1)).all()) for m in masks
     ):

@@ -295,12 +295,7 @@ class GenerativeModel(Trainer):
             chains = [imputation.run(stages, states, sweeps, next(keys)) for _ in range(runs or 1)]
             found = sum(means for _, means in chains) / runs if runs else chains[0][0]
             rows = self._as_data(gaps.filled(states, found), source.row_shape, probabilities)
-            if rows.size == batch.size and rows.dtype.kind == "f":
-                rows = np.where(np.isnan(batch), rows.reshape(batch.shape), batch).reshape(
-                    rows.shape
-                )
-                rows = rows.astype("float64" if source.given_dtype == "float64" else dtype)
-            filled.append(rows)
+            filled.append(_with_observed(rows, batch, source.given_dtype))
         return np.concatenate(filled)
 
     def _require_chains(self) -> None:
@@ -347,3 +342,13 @@ class GenerativeModel(Trainer):
                 "Above spike-and-slab units this model knows the spikes alone, so it cannot "
                 "generate or score data. Use `predict` or `to_classifier`."
             )
+
+
+def _with_observed(rows: NDArray[Any], batch: NDArray[Any], given: Any) -> NDArray[Any]:
+    """Puts back the digits that the model's dtype lost. Codes and their probabilities lose none."""
+    if rows.size != batch.size or rows.dtype.kind != "f":
+        return rows
+    batch = batch.reshape(rows.shape)
+    return np.where(np.isnan(batch), rows, batch).astype(
+        given if given == "float64" else rows.dtype
+    )
