@@ -20,6 +20,13 @@ def pytest_configure(config):
     config.add_cleanup(cache.cleanup)
     os.environ["JAX_COMPILATION_CACHE_DIR"] = cache.name
     os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
+    if os.environ.get("KERAS_BACKEND") == "jax":
+        import jax
+
+        # This saves a further third. JAX reads it once; TensorFlow's XLA would abort on it.
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false", prepend=" ")
+            jax.jit(abs)(1.0)
 
 
 @pytest.fixture(autouse=True)

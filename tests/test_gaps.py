@@ -87,7 +87,7 @@ def test_gaps_do_not_upset_the_odds_between_clusters():
     model = compiled(3, allow_missing=True)
     model.fit(holed(x, 0.3), epochs=100, verbose=0)
     entropy = bernoulli.entropy(0.2) + 8 * bernoulli.entropy(0.03)
-    assert model.log_likelihood(x).value > -entropy - 0.6  # Independent columns lose 2.7 nats.
+    assert model.log_likelihood(x).value > -entropy - 0.6  # Independent columns lose 2.6 nats.
 
 
 @pytest.mark.slow

@@ -22,7 +22,7 @@ def test_it_learns_and_samples_two_distant_clusters_and_follows_log_z():
     errors = abs(logs["log_partition"][30:] - (log_z[29:-1] + log_z[30:]) / 2)
     assert errors.mean() < 0.08
     assert errors.max() < 0.4
-    found = rbm.log_partition("trajectory", steps=100)
+    found = rbm.log_partition("trajectory", steps=400)
     assert abs(found.value - oracle.log_z) < 4 * found.stderr < 0.1
     assert logs["round_trip_rate"][-1] > 0.01
     assert oracle.visible[-1] == pytest.approx(0.25 * 0.99**12, abs=0.03)
