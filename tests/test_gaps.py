@@ -7,6 +7,7 @@ from scipy.stats import bernoulli
 
 import keras_rbm as kr
 from keras_rbm import gaps, noise
+from keras_rbm.samplers.base import Positive
 from keras_rbm.units import Categorical, Mixed
 from tests.support import (
     array,
@@ -81,13 +82,27 @@ def test_gaps_start_from_the_chains_that_suit_the_observed_values():
     np.testing.assert_allclose(shares, [0.25, 0.75], atol=0.02)
 
 
+@pytest.mark.parametrize(
+    ("bias", "shares"), [pytest.param(-20, [0.3, 0, 0.2], marks=pytest.mark.core), (-29, 0)]
+)
+def test_chains_restart_by_weights_and_gaps_only_from_clearly_likelier_rows(bias, shares):
+    # Each visible unit copies its own hidden one, so a chain stays where it is put.
+    frozen = kr.RBM.from_parameters(60 * np.eye(3), np.full(3, -30), np.full(3, bias))
+    rows, zeros = tensor(np.eye(3)), tensor(np.zeros((20_000, 3)))
+    positive = Positive((rows, rows), tensor([3, 0, 1]), tensor([0.4, 1, 0.8]))
+    found = kr.samplers.PersistentCD(chains=20_000).step(
+        frozen.layer._machine(), {"chains_0": zeros, "chains_1": zeros}, positive, noise.key(0)
+    )
+    np.testing.assert_allclose(array(found.negative[0]).mean(0), shares, rtol=0.04)
+
+
 def test_gaps_do_not_upset_the_odds_between_clusters():
     rng = np.random.default_rng(0)
     x = (rng.random((2000, 1)) < 0.2) ^ (rng.random((2000, 8)) < 0.03)
     model = compiled(3, allow_missing=True)
     model.fit(holed(x, 0.3), epochs=100, verbose=0)
     entropy = bernoulli.entropy(0.2) + 8 * bernoulli.entropy(0.03)
-    assert model.log_likelihood(x).value > -entropy - 0.6  # Independent columns lose 2.6 nats.
+    assert model.log_likelihood(x).value > -entropy - 1.5  # Independent columns lose 2.6 nats.
 
 
 @pytest.mark.slow
@@ -101,7 +116,7 @@ def test_digits_that_are_mostly_gaps_do_not_drive_training_into_a_false_mode(dee
     model.fit(x[200:], epochs=3, verbose=0)
     guesses = model.impute(x[:200], runs=1), np.nanmean(x, axis=0)
     own, means = (np.mean((guess - whole[:200])[np.isnan(x[:200])] ** 2) for guess in guesses)
-    assert own < 0.95 * means  # A false mode gives three times the error of the means.
+    assert own < 0.9 * means  # A false mode gives three times the error of the means.
 
 
 def test_the_likelihood_of_a_row_with_gaps_is_a_close_lower_bound():

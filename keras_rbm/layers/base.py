@@ -183,9 +183,11 @@ class BoltzmannLayer(NamedWeights):
         """The positive and negative phases for a batch. It changes no weight."""
         deviations = self._deviations()
         machine = backend.map_tree(ops.stop_gradient, self._machine_for(x, deviations))
+        holes = ops.cast(ops.isnan(x), x.dtype)
+        missing = ops.mean(holes, axis=1) if self._settings.allow_missing else None
         x = self._completed(machine, x, self._step_key("gaps"))
         posterior = self._inference.infer(machine, x, early_exit=True)
-        positive = Positive((x, *posterior.means), weights)
+        positive = Positive((x, *posterior.means), weights, missing)
         transition = self.sampler.step(machine, self._recall(), positive, self._step_key("chains"))
         return Phases(x, weights, posterior, transition, deviations)
 

@@ -28,6 +28,7 @@ class Layout(NamedTuple):
 class Positive(NamedTuple):
     state: State  # The batch, and its hidden means.
     weights: Tensor | None = None
+    missing: Tensor | None = None  # The share of each row that was drawn to fill its gaps.
 
 
 class Transition(NamedTuple):
