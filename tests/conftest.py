@@ -8,6 +8,12 @@ import pytest
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
 # The models here are tiny, so compiling takes longer than running. This halves it.
 os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
+ON_JAX = os.environ.get("KERAS_BACKEND") == "jax"
+
+
+def xla_flags():
+    """On JAX a further flag saves a third of the compiling. TensorFlow's XLA would abort on it."""
+    return os.environ["XLA_FLAGS"] + " --xla_cpu_use_fusion_emitters=false" * ON_JAX
 
 
 def pytest_configure(config):
@@ -20,12 +26,12 @@ def pytest_configure(config):
     config.add_cleanup(cache.cleanup)
     os.environ["JAX_COMPILATION_CACHE_DIR"] = cache.name
     os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
-    if os.environ.get("KERAS_BACKEND") == "jax":
+    if ON_JAX:
         import jax
 
-        # This saves a further third. JAX reads it once; TensorFlow's XLA would abort on it.
+        # JAX reads the flags once, so they need not stay where TensorFlow would find them.
         with pytest.MonkeyPatch.context() as patch:
-            patch.setenv("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false", prepend=" ")
+            patch.setenv("XLA_FLAGS", xla_flags())
             jax.jit(abs)(1.0)
 
 

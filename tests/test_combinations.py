@@ -78,7 +78,7 @@ CASES += [
 
 @pytest.mark.parametrize(
     "case",
-    [pytest.param(c, marks=[pytest.mark.core] * (i % 6 == 0)) for i, c in enumerate(CASES)],
+    [pytest.param(c, marks=[pytest.mark.core] * (i % 12 == 0)) for i, c in enumerate(CASES)],
     ids="-".join,
 )
 def test_it_trains_saves_resumes_and_exports(case, tmp_path):
@@ -109,7 +109,8 @@ def test_it_trains_saves_resumes_and_exports(case, tmp_path):
         copy = kr.RBM.from_parameters(**model.get_parameters(), **options)
     else:
         copy = type(model).from_parameters(model.get_parameters(), **options)
-    np.testing.assert_allclose(copy.predict(x), features, atol=1e-4)
+    whole = ~np.isnan(x).any(axis=(1, 2))  # Gaps start from the data's means, which a copy lacks.
+    np.testing.assert_allclose(copy.predict(x)[whole], features[whole], atol=1e-4)
 
     if (kind, hidden) == ("dbn", "spike_slab"):
         for method in (model.reconstruct, model.log_likelihood, lambda _: model.sample()):

@@ -40,6 +40,7 @@ def test_each_familys_example_classifies_digits(name, models):
     assert [float(accuracy) > 75 for accuracy in found] == [True] * models
 
 
+@pytest.mark.slow
 def test_gaussian_defaults_beat_independent_gaussians_and_cover_clusters():
     out = run_example("gaussian.py")
     tables = re.findall(r": (\S+) \(exact\) against (\S+)", out)

@@ -48,7 +48,7 @@ def test_bad_sampling_arguments_are_refused():
     rbm = rbm_of(Oracle.random((2, 2)))
     with pytest.raises(ValueError, match="`count` must be an integer"):
         rbm.sample(0)
-    with pytest.raises(ValueError, match="not both"):
+    with pytest.raises(ValueError, match="Give one of"):
         rbm.sample(2, start=np.eye(2))
 
 

@@ -183,9 +183,13 @@ def test_a_one_shot_generator_is_refused_a_second_epoch():
 
 
 @pytest.mark.parametrize(
-    ("value", "message"), [(np.nan, "NaN.*allow_missing"), (-np.inf, "infinity"), (7, "0 to 7")]
+    ("value", "message"),
+    [
+        pytest.param(np.nan, "NaN.*allow_missing", marks=pytest.mark.core),
+        (-np.inf, "infinity"),
+        (7, "0 to 7"),
+    ],
 )
-@pytest.mark.core
 def test_a_late_bad_batch_stops_training_at_the_last_good_weights(value, message, tmp_path):
     stopped, good = (compiled(optimizer=keras.optimizers.Adam()) for _ in range(2))
     for rbm in (stopped, good):

@@ -25,5 +25,6 @@ def test_published_weights_give_the_published_figures(case, log_z, log_likelihoo
     assert found["log_likelihood"] == pytest.approx(log_likelihood, abs=tolerance)
 
 
+@pytest.mark.slow
 def test_the_defaults_reach_a_good_held_out_likelihood_on_mnist():
     assert -95 <= figures("mnist500")["log_likelihood"] < -80

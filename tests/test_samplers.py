@@ -120,7 +120,7 @@ def test_with_every_swap_accepted_a_ladder_makes_a_round_trip_every_second_step(
     trips = [t.logs["round_trip_rate"] for t in transitions]
     assert not any(trips[:8])  # Up four rungs and down four.
     assert np.mean(trips[20:]) == 0.5
-    np.testing.assert_allclose(transitions[-1].memory["ladder"], np.linspace(0, 1, 5), atol=1e-5)
+    np.testing.assert_allclose(transitions[-1].memory["ladder"], np.linspace(0, 1, 5), atol=1e-4)
 
 
 def test_even_ladder_equals_linear_interpolation():

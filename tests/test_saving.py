@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import keras_rbm as kr
+from tests.conftest import xla_flags
 from tests.support import (
     SAMPLERS,
     array,
@@ -93,7 +94,6 @@ def test_every_sampler_argument_survives_the_config(kind, settings):
     assert (type(copy), vars(copy)) == (kind, settings)
 
 
-@pytest.mark.core
 def test_training_goes_on_bit_for_bit_in_a_new_process(tmp_path):
     np.save(tmp_path / "x.npy", X)
     models = {sampler: compiled(sampler=sampler, seed=None) for sampler in SAMPLERS}
@@ -117,6 +117,7 @@ def test_training_goes_on_bit_for_bit_in_a_new_process(tmp_path):
             np.savez(path.with_suffix(".npz"), *state)
         """,
         tmp_path,
+        XLA_FLAGS=xla_flags(),
     )
     for name, rbm in models.items():
         with np.load(tmp_path / f"{name}.npz") as resumed:
@@ -131,8 +132,9 @@ class Interrupt(keras.callbacks.Callback):
             raise KeyboardInterrupt
 
 
-@pytest.mark.parametrize("options", [{}, {"steps_per_epoch": 2}], ids=str)
-@pytest.mark.core
+@pytest.mark.parametrize(
+    "options", [{}, pytest.param({"steps_per_epoch": 2}, marks=pytest.mark.core)], ids=str
+)
 def test_an_interrupted_fit_ends_where_an_uninterrupted_one_does(options, tmp_path):
     def fit(*callbacks, seed=0):
         rbm = compiled(sampler="pt", seed=seed)

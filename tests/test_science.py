@@ -35,6 +35,7 @@ def test_an_ising_model_is_learned_from_exact_draws(run):
     assert samples == pytest.approx(data, abs=0.05)
 
 
+@pytest.mark.slow
 def test_a_protein_family_gives_sequences_with_its_contact(run, tmp_path):
     rng = np.random.default_rng(0)
     pairs, free = rng.choice(["DK", "ER", "wf"], 400), rng.choice([*"ACGST.X"], (400, 4))
@@ -79,6 +80,7 @@ def test_a_tables_empty_cells_are_filled_from_the_rest_of_their_rows(run):
     assert np.mean(errors[holes[:, :-1]] ** 2) < 0.8  # Column means give 1.
 
 
+@pytest.mark.slow
 def test_rows_that_break_a_correlation_rank_as_anomalies(run):
     rng = np.random.default_rng(0)
     rows = pd.DataFrame(rng.normal(size=(1100, 1)) + 0.2 * rng.normal(size=(1100, 4)))

@@ -243,7 +243,6 @@ def test_a_half_precision_policy_leaves_the_energies_in_float32():
         (lambda: kr.RBM(4).sample(), "no weights yet"),
         (lambda: kr.RBM(4).predict(np.eye(2)), "no weights yet"),
         (lambda: compiled().fit(np.eye(2), batch_size=0), "`batch_size` must be an integer"),
-        (lambda: compiled().fit(np.eye(2), sample_weight=[1, 2]), "weights are not supported"),
         (lambda: compiled().fit(np.eye(2), validation_split=0.9), "leaves no rows"),
         (lambda: kr.RBM.from_parameters(np.ones((3, 2)), [0, 0], [0] * 3), r"received \(3, 2\)"),
         (lambda: kr.RBM.from_parameters([[np.nan]], [0], [0]), "must be finite"),

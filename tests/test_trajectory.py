@@ -34,6 +34,7 @@ def test_it_learns_and_samples_two_distant_clusters_and_follows_log_z():
     assert weights["distances"].max() < 4 * weights["distances"][:-1].min()
 
 
+@pytest.mark.slow
 def test_given_parameters_get_a_ladder_of_temperatures():
     oracle = Oracle.two_modes(strength=3.0)
     rbm = rbm_of(oracle, sampler="trajectory")
