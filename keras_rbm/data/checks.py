@@ -110,7 +110,7 @@ def sample_weights(weights: Any, rows: int) -> NDArray[np.float64]:
 
 
 def dense(rows: Any) -> NDArray[Any]:
-    """Some rows of what `as_array` gives."""
+    """A NumPy array, even of a sparse matrix."""
     return np.asarray(rows.toarray() if scipy.sparse.issparse(rows) else rows)
 
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import keras
 import numpy as np
-import scipy.sparse
 from keras import ops
 from numpy.typing import NDArray
 
 from keras_rbm.backend import Tensor
+from keras_rbm.data import checks
 from keras_rbm.units.base import Units
 
 
@@ -30,8 +30,8 @@ class InTurn(keras.constraints.Constraint):
 def read_masks(value: Any, count: int) -> list[NDArray[np.bool_] | None]:
     """A mask or None for each coupling, from a list of them or from the bottom one's matrix."""
     listed = isinstance(value, list | tuple) and all(m is None or np.ndim(m) == 2 for m in value)
-    masks: list[Any] = list(value) if listed else [value, *[None] * (count - 1)]
-    masks = [mask.toarray() if scipy.sparse.issparse(mask) else mask for mask in masks]
+    given = value if listed else [value, *[None] * (count - 1)]
+    masks = [None if mask is None else checks.dense(mask) for mask in given]
     if len(masks) != count or any(
         m is not None and not (np.ndim(m) == 2 and np.isin(m, (0, 1)).all()) for m in masks
     ):

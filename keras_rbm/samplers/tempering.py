@@ -106,8 +106,7 @@ def _exchange(machine: Machine, memory: Memory, steps: Tensor, key: Tensor) -> S
     def step(index: Tensor, memory: Memory) -> Memory:
         return sampler.step(machine, memory, Positive(()), noise.fold(key, index)).memory
 
-    chains = recall(ops.fori_loop(0, steps, step, memory), "chains", len(machine.layers))
-    return tuple(x[-sampler.chains :] for x in chains)
+    return sampler.model_chains(ops.fori_loop(0, steps, step, memory), len(machine.layers))
 
 
 def even_ladder(ladder: Tensor, rejection: Tensor) -> Tensor:
