@@ -30,18 +30,28 @@ else:
 
 def jit(function: _Function) -> _Function:
     """Compiles a pure function of tensors, or of trees of them, with XLA."""
-    compiled: Any
-    if IS_JAX:
-        compiled = jax.jit(function)
-    else:
-        compiled = tf.function(function, jit_compile=True, autograph=False)
+    compiled: Any = jax.jit(function) if IS_JAX else _graph(function, jit_compile=True)
     return compiled  # type: ignore[no-any-return]
 
 
 def traced_once(function: _Function) -> _Function:
-    """Reuses one trace of a function that a step calls many times. It does not ask for XLA."""
+    """Reuses one trace of a function that is called many times. It does not ask for XLA."""
     traced: Any = jax.jit(function) if IS_JAX else tf.function(function, autograph=False)
     return traced  # type: ignore[no-any-return]
+
+
+def as_whole(function: _Function) -> _Function:
+    """For a pure function that runs outside a step, where JAX would compile each operation apart.
+
+    TensorFlow runs single operations at once, and so starts sooner as it is.
+    """
+    return jit(function) if IS_JAX else function
+
+
+def _graph(function: Callable[..., Any], jit_compile: bool) -> Callable[..., Any]:
+    traces = tf.function(function, jit_compile=jit_compile, autograph=False)
+    # Called directly, it would warn of retracing once it had met a few models.
+    return lambda *arguments: traces.get_concrete_function(*arguments)(*arguments)
 
 
 def read(variable: Variable) -> Tensor:
@@ -121,9 +131,17 @@ def run_step(
     return logs, tuple([scope.get_current_value(v) for v in group] for group in groups)
 
 
-def replicas(model: keras.Model) -> int:
-    """How many copies of the model's step run side by side, each with its own variables."""
-    return 1 if IS_JAX else int(model.distribute_strategy.num_replicas_in_sync)
+def rounded_product(left: Tensor, right: Tensor, dtype: Any) -> Tensor:
+    """The matrix product of factors rounded to `dtype`, summed and returned in float32."""
+    left, right = keras.ops.cast(left, dtype), keras.ops.cast(right, dtype)
+    if IS_JAX:
+        return jax.numpy.matmul(left, right, preferred_element_type="float32")
+    return _widening_product(left, right)
+
+
+if not IS_JAX:
+    # Only XLA has a kernel for it.
+    _widening_product = jit(lambda x, y: tf.raw_ops.BatchMatMulV3(x=x, y=y, Tout="float32"))
 
 
 def import_probability() -> Any:

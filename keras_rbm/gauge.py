@@ -2,6 +2,7 @@
 
 from keras import ops
 
+from keras_rbm import backend
 from keras_rbm.backend import Tensor
 from keras_rbm.machine import Machine
 from keras_rbm.units.base import Units
@@ -17,6 +18,7 @@ def of_kernel(lower: Units, upper: Units, kernel: Tensor) -> Tensor:
     return of_field(upper, kernel)
 
 
+@backend.as_whole
 def fixed(machine: Machine) -> Machine:
     """The same distribution in the gauge. What a kernel loses, the biases gain."""
     layers, couplings = list(machine.layers), list(machine.couplings)

@@ -5,7 +5,7 @@ from typing import NamedTuple, TypeAlias
 
 from keras import ops
 
-from keras_rbm import noise
+from keras_rbm import backend, noise
 from keras_rbm.backend import Tensor
 from keras_rbm.couplings.dense import Dense
 from keras_rbm.units.base import Units
@@ -122,12 +122,7 @@ class Machine(NamedTuple):
 
     def draw_base(self, rows: int | Tensor, key: Tensor) -> State:
         """Exact draws at β = 0."""
-        return tuple(
-            units.sample(ops.zeros((rows, size), self.base[0].dtype), noise.fold(key, index))
-            for index, (units, size) in enumerate(
-                zip(self.tempered(0.0).layers, self.sizes, strict=True)
-            )
-        )
+        return _draw_base(self, ops.zeros((rows, 1), self.base[0].dtype), key)
 
     def base_log_partition(self) -> Tensor:
         """log Z at β = 0."""
@@ -136,6 +131,15 @@ class Machine(NamedTuple):
 
     def _signal(self, index: int, state: State) -> Tensor:
         return self.layers[index].signal(state[index])
+
+
+@backend.as_whole
+def _draw_base(machine: Machine, zeros: Tensor, key: Tensor) -> State:
+    layers = zip(machine.tempered(0.0).layers, machine.base, strict=True)
+    return tuple(
+        units.sample(zeros + ops.zeros_like(field), noise.fold(key, index))
+        for index, (units, field) in enumerate(layers)
+    )
 
 
 def pull(couplings: Sequence[Dense], signals: Sequence[Tensor]) -> list[Tensor]:

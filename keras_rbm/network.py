@@ -7,11 +7,13 @@ Visible rows are states, as `Units.encode` gives them.
 
 import dataclasses
 import itertools
-from typing import NamedTuple, TypeAlias
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias
 
 from keras import ops
+from numpy.typing import NDArray
 
-from keras_rbm import backend, gaps, mean_field, noise
+from keras_rbm import backend, gaps, mean_field, noise, padding
 from keras_rbm.backend import Tensor
 from keras_rbm.machine import Machine, State
 from keras_rbm.mean_field import MeanField
@@ -125,6 +127,17 @@ def decode(network: Network, x: Tensor) -> Tensor:
     return network[0].machine.layers[0].decode(x)
 
 
+def on_rows(
+    function: Callable[[Network, Tensor], Tensor], network: Network, rows: NDArray[Any]
+) -> NDArray[Any]:
+    """Applies a function of visible states, which treats each alone, to rows of data."""
+    return padding.apply(lambda x: function(network, encode(network, x)), rows)
+
+
+compiled_features = backend.as_whole(features)
+compiled_reconstruct = backend.as_whole(reconstruct)
+compiled_free_energy = backend.as_whole(free_energy)
+compiled_sample_down = backend.as_whole(sample_down)
 compiled_continue_from = backend.jit(continue_from)
 compiled_sampled_free_energy = backend.jit(sampled_free_energy)
 

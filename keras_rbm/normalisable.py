@@ -44,19 +44,24 @@ class SpectralLimit(keras.constraints.Constraint):
         self.limit = limit
 
     def __call__(self, kernel: Tensor) -> Tensor:
-        wide = kernel.shape[0] < kernel.shape[1]
-        tall = ops.transpose(kernel) if wide else kernel
-        gram = ops.matmul(ops.transpose(tall), tall) / self.limit**2
-        # A training step stays within this bound, which the polynomials below need.
-        shrink = ops.minimum(2 / _largest_eigenvalue_bound(gram), 1.0)
-        excess = shrink * gram - ops.eye(gram.shape[0], dtype=gram.dtype)
-        sign = excess
-        for a, b in _SIGN_STEPS:
-            sign = a * sign - b * ops.matmul(sign, ops.matmul(sign, sign))
-        # Twice the excess of each squared singular value, where it is positive.
-        over = excess + ops.matmul(excess, sign)
-        tall = (tall - ops.matmul(tall, over) / 4) * ops.sqrt(shrink)
-        return ops.transpose(tall) if wide else tall
+        return _limited(ops.convert_to_tensor(kernel), self.limit)
+
+
+@backend.as_whole
+def _limited(kernel: Tensor, limit: float) -> Tensor:
+    wide = kernel.shape[0] < kernel.shape[1]
+    tall = ops.transpose(kernel) if wide else kernel
+    gram = ops.matmul(ops.transpose(tall), tall) / limit**2
+    # A training step stays within this bound, which the polynomials below need.
+    shrink = ops.minimum(2 / _largest_eigenvalue_bound(gram), 1.0)
+    excess = shrink * gram - ops.eye(gram.shape[0], dtype=gram.dtype)
+    sign = excess
+    for a, b in _SIGN_STEPS:
+        sign = a * sign - b * ops.matmul(sign, ops.matmul(sign, sign))
+    # Twice the excess of each squared singular value, where it is positive.
+    over = excess + ops.matmul(excess, sign)
+    tall = (tall - ops.matmul(tall, over) / 4) * ops.sqrt(shrink)
+    return ops.transpose(tall) if wide else tall
 
 
 def _largest_eigenvalue_bound(power: Tensor) -> Tensor:

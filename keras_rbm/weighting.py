@@ -1,7 +1,10 @@
 """Averages over rows that may have weights. None stands for a weight of 1 on every row."""
 
+from collections.abc import Sequence
+
 from keras import ops
 
+from keras_rbm import replicas
 from keras_rbm.backend import Tensor
 
 
@@ -22,9 +25,24 @@ def total(x: Tensor, weights: Tensor | None) -> Tensor:
     return ops.cast(ops.shape(x)[0], x.dtype) if weights is None else ops.sum(weights)
 
 
+def joint_means(values: Sequence[Tensor], weights: Tensor | None) -> list[Tensor]:
+    """The `mean` of each tensor over the rows of all replicas."""
+    own = portion(values[0], weights)
+    means: list[Tensor] = replicas.total([own * mean(each, weights) for each in values])
+    return means
+
+
+def portion(x: Tensor, weights: Tensor | None) -> Tensor:
+    """How much this replica's rows `x` count in the whole batch."""
+    own = total(x, weights)
+    whole = replicas.total(own)
+    return own / ops.where(whole > 0, whole, 1)
+
+
 def mass(weights: Tensor) -> Tensor:
-    """The mean of the positive weights, which over a whole data set is 1.
+    """The mean of the positive weights of all replicas, which over a whole data set is 1.
 
     Each batch counts by its mass. Left to count alike, batches would favour their light rows.
     """
-    return ops.sum(weights) / ops.maximum(ops.sum(ops.sign(weights)), 1)
+    weight, rows = replicas.total([ops.sum(weights), ops.sum(ops.sign(weights))])
+    return weight / ops.maximum(rows, 1)

@@ -81,21 +81,22 @@ def assert_exact_step(rbm, table, x, weights=None, copies=1):
 def run_python(code, *arguments, without=(), **environment):
     """Runs code in a new process, in which the packages `without` cannot be imported."""
     preamble = f"import sys\nsys.modules.update(dict.fromkeys({list(without)}))\n"
-    return _run("-c", preamble + textwrap.dedent(code), *arguments, **environment)
+    return run_command("-c", preamble + textwrap.dedent(code), *arguments, **environment)
 
 
 def run_script(path, *arguments, **environment):
     """Runs a file in a process of its own, where XLA optimises as it does for users."""
-    return _run(path, *arguments, XLA_FLAGS="", **environment)
+    return run_command(path, *arguments, XLA_FLAGS="", **environment)
 
 
-def _run(*arguments, **environment):
+def run_command(*arguments, **environment):
     result = subprocess.run(
         [sys.executable, *map(str, arguments)],
         env={**os.environ, **environment},
         capture_output=True,
         text=True,
         check=False,
+        timeout=900,  # A worker whose partner has failed would wait for ever.
     )
     assert result.returncode == 0, result.stderr[-4000:]
     return result.stdout

@@ -9,6 +9,8 @@ import scipy.sparse
 from keras import ops
 from numpy.typing import NDArray
 
+from keras_rbm import padding
+
 BAD_WEIGHTS = "Sample weights must be finite and not negative. Use 0 to leave a row out."
 NO_ROWS = "Expected at least one row in the data and in every batch; received none."
 
@@ -27,6 +29,12 @@ class Batch(NamedTuple):
         if isinstance(batch, Mapping):
             return cls(_inputs_of(batch), batch.get(_WEIGHT_KEY))
         return cls(_inputs_of(batch), batch[2] if isinstance(batch, tuple) and batch[2:] else None)
+
+    def padded(self, rows: int) -> "Batch":
+        """A dense batch with weights, continued to this length by rows of weight 0."""
+        weights = np.zeros(rows, self.x.dtype)
+        weights[: len(self.x)] = 1 if self.weights is None else self.weights
+        return Batch(padding.repeated(self.x, rows), weights)
 
     def for_keras(self) -> tuple[Any, ...]:
         """The weights also stand in for the labels, which tf.data could not leave empty."""

@@ -8,15 +8,18 @@ import keras
 import numpy as np
 from numpy.typing import NDArray
 
-from keras_rbm import backend
+from keras_rbm import backend, padding, replicas
 from keras_rbm.data import checks
 from keras_rbm.data.checks import Batch
+
+BATCH_SIZE = 100
 
 
 class ArrayFeed(keras.utils.PyDataset):
     """Batches of an array, in an order that follows from the model's seed and step count alone.
 
     Keras's own shuffle cannot be resumed, and on TensorFlow repeats one order in every epoch.
+    All batches are padded to one length, so that one program serves them.
     """
 
     def __init__(self, data: Batch, dtype: str, batch_size: int, steps: int | None) -> None:
@@ -24,6 +27,8 @@ class ArrayFeed(keras.utils.PyDataset):
         self._rows, self._weights = data
         self._dtype, self._batch_size, self._steps = dtype, batch_size, steps
         self._batches_per_pass = math.ceil(self._rows.shape[0] / batch_size)
+        rows = min(batch_size, padding.size(max(self._rows.shape[0], BATCH_SIZE)))
+        self._length = padding.multiple(rows, replicas.count())
         self._first = 0
         self._seed: list[int] | None = None
         self._order: tuple[int, NDArray[Any]] | None = None
@@ -48,8 +53,8 @@ class ArrayFeed(keras.utils.PyDataset):
                 self._order = turn, rng.permutation(self._rows.shape[0])
             chosen = self._order[1][chosen]
         x = np.ascontiguousarray(checks.dense(self._rows[chosen]), self._dtype)
-        weights = None if self._weights is None else self._weights[chosen].astype(self._dtype)
-        return Batch(x, weights).for_keras()
+        weights = None if self._weights is None else self._weights[chosen]
+        return Batch(x, weights).padded(self._length).for_keras()
 
     def for_keras(self) -> Any:
         """The feed in the form that the backend reads fastest."""
@@ -58,7 +63,7 @@ class ArrayFeed(keras.utils.PyDataset):
         import tensorflow as tf
 
         width = self._rows.shape[1]
-        shapes = Batch((None, width), None if self._weights is None else (None,)).for_keras()
+        shapes = Batch((self._length, width), (self._length,)).for_keras()
 
         @tf.autograph.experimental.do_not_convert
         def batch(index: Any) -> Any:
@@ -69,6 +74,9 @@ class ArrayFeed(keras.utils.PyDataset):
         options = tf.data.Options()
         # An epoch cannot end until the autotuner wakes, and it doubles the length of each sleep.
         options.autotune.enabled = False
+        options.experimental_distribute.auto_shard_policy = (
+            tf.data.experimental.AutoShardPolicy.DATA
+        )
         ahead = max(1, min(32, 2**22 // (self._batch_size * width)))
         return tf.data.Dataset.range(len(self)).map(batch).prefetch(ahead).with_options(options)
 

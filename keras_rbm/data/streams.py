@@ -9,13 +9,20 @@ from typing import Any
 import keras
 from numpy.typing import NDArray
 
+from keras_rbm import padding, replicas
 from keras_rbm.data.checks import Batch
 from keras_rbm.data.feeds import ArrayFeed, ConvertedFeed
 from keras_rbm.data.schema import Schema
 from keras_rbm.data.sources import Source
 
 
-class DatasetSource(Source):
+class _Stream(Source):
+    def _usual_rows(self) -> int:
+        """Batches are padded to this length, or to it times a power of two, to spare compiling."""
+        return padding.multiple(self.first_shape[0], replicas.count())
+
+
+class DatasetSource(_Stream):
     """A batched tf.data.Dataset, which stays in TensorFlow while the model trains."""
 
     def __init__(self, data: Any, schema: Schema) -> None:
@@ -46,16 +53,20 @@ class DatasetSource(Source):
     def for_training(self, batch_size: int, steps: int | None) -> tuple[Any, int | None]:
         import tensorflow as tf
 
-        dtype, scale = self.schema.dtype, self._mean_weight
+        dtype, scale, usual = self.schema.dtype, self._mean_weight, self._usual_rows()
 
         @tf.autograph.experimental.do_not_convert
         def flatten(*batch: Any) -> Any:
             x, weights = Batch.of(batch)
-            x = tf.reshape(tf.cast(x, dtype), (tf.shape(x)[0], self.width))
-            if weights is not None:
-                weights = tf.cast(tf.cast(weights, "float64") / scale, dtype)
-                weights = tf.reshape(weights, tf.shape(x)[:1])
-            return Batch(x, weights).for_keras()
+            rows = tf.shape(x)[0]
+            x = tf.reshape(tf.cast(x, dtype), (rows, self.width))
+            weights = tf.ones(rows) if weights is None else tf.cast(weights, "float64") / scale
+            weights = tf.reshape(tf.cast(weights, dtype), (rows,))
+            # An empty batch stays so, for the step to refuse it.
+            start = [usual * tf.sign(rows)]
+            (length,) = tf.while_loop(lambda n: n < rows, lambda n: [2 * n], start)
+            added = [0, length - rows]
+            return Batch(tf.pad(x, [added, [0, 0]]), tf.pad(weights, [added])).for_keras()
 
         return self.data.map(flatten), steps
 
@@ -63,13 +74,14 @@ class DatasetSource(Source):
         return self.for_training(batch_size, None)[0].take(steps or -1)
 
 
-class _PythonSource(Source):
+class _PythonSource(_Stream):
     def _conversion(self) -> Callable[[Any], tuple[Any, ...]]:
-        return functools.partial(self._converted, self._mean_weight)
+        return functools.partial(self._converted, self._mean_weight, self._usual_rows())
 
-    def _converted(self, scale: float, batch: Any) -> tuple[Any, ...]:
+    def _converted(self, scale: float, usual: int, batch: Any) -> tuple[Any, ...]:
         x, weights = self._flat(batch, self.schema.dtype)
-        return Batch(x, None if weights is None else (weights / scale).astype(x.dtype)).for_keras()
+        length = usual << ((len(x) - 1) // usual).bit_length()
+        return Batch(x, None if weights is None else weights / scale).padded(length).for_keras()
 
 
 class PyDatasetSource(_PythonSource):

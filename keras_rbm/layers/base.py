@@ -10,7 +10,17 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_rbm import arguments, backend, gaps, gauge, mean_field, network, noise, weighting
+from keras_rbm import (
+    arguments,
+    backend,
+    gaps,
+    gauge,
+    mean_field,
+    network,
+    noise,
+    replicas,
+    weighting,
+)
 from keras_rbm.backend import Tensor
 from keras_rbm.couplings.dense import Dense
 from keras_rbm.data import checks, reading, sources
@@ -111,7 +121,7 @@ class BoltzmannLayer(NamedWeights):
         if training and self.trainable:
             features = self._learn_within_a_model(x)
         else:
-            features = network.features((self._stage(),), x)
+            features = network.compiled_features((self._stage(),), x)
         if training:  # The output ignores some weights, and Keras warns of a missing gradient.
             features += 0 * sum(ops.sum(w.value) for w in self.trainable_weights if w.ndim == 1)
         return ops.cast(features, self.compute_dtype)
@@ -177,18 +187,28 @@ class BoltzmannLayer(NamedWeights):
     def _machine_for(self, x: Tensor, deviations: Sequence[Tensor] | None = None) -> Machine:
         """This step's machine: one draw of the kernels, and a dropout mask for each row of `x`."""
         machine = self._machine(self._deviations() if deviations is None else deviations)
+        if self.compute_dtype in ("float16", "bfloat16") and self.dtype == "float32":
+            half = ops.zeros((), self.compute_dtype)
+            machine = machine._replace(
+                couplings=tuple(c._replace(half=half) for c in machine.couplings)
+            )
         return machine.for_rows(ops.shape(x)[0], self._step_key("masks"))
 
     def _contrast(self, x: Tensor, weights: Tensor | None = None) -> Phases:
         """The positive and negative phases for a batch. It changes no weight."""
         deviations = self._deviations()
         machine = backend.map_tree(ops.stop_gradient, self._machine_for(x, deviations))
-        holes = ops.cast(ops.isnan(x), x.dtype)
-        missing = ops.mean(holes, axis=1) if self._settings.allow_missing else None
+        missing = None
+        if self._settings.allow_missing:
+            missing = ops.mean(ops.cast(ops.isnan(x), x.dtype), axis=1)
         x = self._completed(machine, x, self._step_key("gaps"))
         posterior = self._inference.infer(machine, x, early_exit=True)
         positive = Positive((x, *posterior.means), weights, missing)
-        transition = self.sampler.step(machine, self._recall(), positive, self._step_key("chains"))
+        memory = {
+            name: replicas.divided(value, -2) if name.startswith("chains") else value
+            for name, value in self._recall().items()
+        }
+        transition = self.sampler.step(machine, memory, positive, self._step_key("chains"))
         return Phases(x, weights, posterior, transition, deviations)
 
     def _completed(self, machine: Machine, x: Tensor, key: Tensor) -> Tensor:
@@ -267,6 +287,7 @@ class BoltzmannLayer(NamedWeights):
         else:
             machine, means = start.from_data(machine, self._settings, data, self.dtype)
         self._restart(machine, means, rows)
+        replicas.agree(self.weights)  # Each worker may have read other rows of a stream.
 
     def _restart(self, machine: Machine, means: Sequence[Tensor], rows: int | None) -> None:
         self._store.assign(gauge.fixed(machine), means)
@@ -307,7 +328,9 @@ class BoltzmannLayer(NamedWeights):
         return noise.fold(noise.key(self._seed), _STREAMS.index(purpose))
 
     def _step_key(self, purpose: str) -> Tensor:
-        return noise.fold(self._key(purpose), self._step)
+        """A key for this step, and for this replica if there are several."""
+        key, replica = noise.fold(self._key(purpose), self._step), replicas.index()
+        return key if replica is None else noise.fold(key, replica)
 
     @property
     def _visible(self) -> Units:

@@ -37,13 +37,8 @@ class Offsets:
 
     def apply(self, stored: Machine) -> Machine:
         """The machine that the stored parameters stand for."""
-        machine = stored
-        if self._shifts:
-            pulls = zip(self._shifts, pull(stored.couplings, self.means), strict=True)
-            machine = stored.shifted([ops.subtract(shift, pulled) for shift, pulled in pulls])
-        # Before any data is seen there are no means, and the base is the biases alone.
-        seen = ops.minimum(self._batches, 1)
-        return machine._replace(base=tuple(seen * f for f in machine.based_on(self.means).base))
+        shifts = [backend.read(shift) for shift in self._shifts]
+        return _effective(stored, self.means, shifts, backend.read(self._batches))
 
     def restart(self, machine: Machine, means: Sequence[Tensor] | None) -> Machine:
         """Sets the means, or forgets them. Returns the parameters to store for this machine."""
@@ -52,7 +47,7 @@ class Offsets:
             weight.assign(np.zeros(weight.shape))
         for weight, mean in zip(self._means, means or (), strict=False):
             weight.assign(mean)
-        return machine.shifted(pull(machine.couplings, self.means)) if self._shifts else machine
+        return _pulled(machine, self.means) if self._shifts else machine
 
     def follow(
         self, signals: Sequence[Tensor], couplings: Sequence[Dense], weights: Tensor | None
@@ -60,11 +55,28 @@ class Offsets:
         """Moves the means towards those of a batch."""
         seen = ops.minimum(self._batches + 1, _MEMORY_BATCHES)
         self._batches.assign(seen)
-        pairs = zip(signals, self._means, strict=True)
+        pairs = zip(weighting.joint_means(signals, weights), self._means, strict=True)
         if weights is not None:
             seen = ops.maximum(seen / weighting.mass(weights), 1)
-        steps = [(weighting.mean(signal, weights) - mean) / seen for signal, mean in pairs]
+        steps = [(now - mean) / seen for now, mean in pairs]
         for shift, pulled in zip(self._shifts, pull(couplings, steps), strict=False):
             shift.assign_add(pulled)
         for mean, step in zip(self._means, steps, strict=True):
             mean.assign_add(step)
+
+
+@backend.as_whole
+def _effective(
+    machine: Machine, means: Sequence[Tensor], shifts: Sequence[Tensor], batches: Tensor
+) -> Machine:
+    if shifts:
+        pulls = zip(shifts, pull(machine.couplings, means), strict=True)
+        machine = machine.shifted([shift - pulled for shift, pulled in pulls])
+    # Before any data is seen there are no means, and the base is the biases alone.
+    seen = ops.minimum(batches, 1)
+    return machine._replace(base=tuple(seen * f for f in machine.based_on(means).base))
+
+
+@backend.as_whole
+def _pulled(machine: Machine, means: Sequence[Tensor]) -> Machine:
+    return machine.shifted(pull(machine.couplings, means))

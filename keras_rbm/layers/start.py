@@ -5,6 +5,7 @@ import warnings
 import numpy as np
 from keras import ops
 
+from keras_rbm import backend
 from keras_rbm.backend import Tensor
 from keras_rbm.data.moments import Moments
 from keras_rbm.layers.settings import Settings
@@ -23,12 +24,19 @@ def from_data(
     machine = machine._replace(layers=(visible, *machine.layers[1:]))
     if settings.bias_initializer is not None:
         return machine, means_under(machine, settings, data, dtype)
-    mean = visible.signal(_tensor(data.mean, dtype))
+    # Dropout scales a mean, and the other wrappers leave it.
+    return _balanced(machine, _tensor(data.mean, dtype), 1 - settings.dropout)
+
+
+@backend.as_whole
+def _balanced(machine: Machine, row: Tensor, keep: float) -> tuple[Machine, list[Tensor]]:
+    """The biases with which each layer has its mean when its neighbours have theirs."""
+    visible, *above = machine.layers
+    mean = visible.signal(row)
     layers = [visible.bind(bias=visible.bind(bias=0.0).field_for(mean))]
-    layers += [u.bind(bias=ops.full_like(u.bias, u.hidden_start)) for u in machine.layers[1:]]
-    hidden = zip(settings.wrap(layers)[1:], machine.base[1:], strict=True)
-    means = [mean, *(units.mean(ops.zeros_like(field)[None])[0] for units, field in hidden)]
-    # Each layer then has its mean when its neighbours have theirs.
+    layers += [u.bind(bias=ops.full_like(u.bias, u.hidden_start)) for u in above]
+    hidden = zip(layers[1:], machine.base[1:], strict=True)
+    means = [mean, *(keep * units.mean(ops.zeros_like(field)[None])[0] for units, field in hidden)]
     machine = machine._replace(layers=tuple(layers))
     return machine.shifted([-field for field in pull(machine.couplings, means)]), means
 
@@ -42,6 +50,8 @@ def means_under(machine: Machine, settings: Settings, data: Moments, dtype: str)
 
 def _without_gaps(machine: Machine, data: Moments) -> Moments:
     """A column that is never observed gets the mean that its unit has with no bias or field."""
+    if not np.isnan(data.mean).any():
+        return data
     neutral = machine.layers[0].bind(bias=0.0).expected(ops.zeros_like(machine.base[0]))
     mean = np.where(np.isnan(data.mean), ops.convert_to_numpy(neutral), data.mean)
     return data._replace(mean=mean)

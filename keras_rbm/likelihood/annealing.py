@@ -5,6 +5,7 @@ The chains live on the even layers, and the odd ones are summed out.
 
 import math
 import warnings
+from typing import Any
 
 import keras
 import numpy as np
@@ -12,7 +13,7 @@ from keras import ops
 from numpy.typing import NDArray
 from scipy.special import logsumexp, softmax
 
-from keras_rbm import backend, noise
+from keras_rbm import backend, noise, padding
 from keras_rbm.backend import Tensor
 from keras_rbm.likelihood.estimate import Estimate
 from keras_rbm.machine import EVEN, ODD, Machine, State, only
@@ -23,6 +24,8 @@ _PILOT_STEPS = 1000
 _PILOT_RUNS = 100
 # In nats, between the two directions.
 _TOLERATED_GAP = 1.0
+
+_base = backend.as_whole(Machine.base_log_partition)
 
 
 def schedule(steps: int) -> NDArray[np.float64]:
@@ -50,8 +53,9 @@ def reverse_ais(
     log_weights, ends = _forward(machine, steps, runs, noise.fold(key, 0), progress)
     rng = np.random.default_rng(ops.convert_to_numpy(noise.fold(key, 1)))
     chosen = rng.choice(runs, runs, p=softmax(log_weights))
-    starts = tuple(ops.take(x, chosen, axis=0) for x in ends)
-    log_mean, stderr = _log_mean(_reverse(machine, starts, steps, noise.fold(key, 2), progress))
+    starts = tuple(ops.take(x, padding.repeated(chosen), axis=0) for x in ends)
+    reversed_weights = _reverse(machine, starts, steps, noise.fold(key, 2), progress)
+    log_mean, stderr = _log_mean(reversed_weights[:runs])
     forward, forward_stderr = _log_mean(log_weights)
     gap = abs(forward + log_mean)
     if gap > max(_TOLERATED_GAP, 3 * math.hypot(stderr, forward_stderr)):
@@ -64,7 +68,7 @@ def reverse_ais(
 
 
 def conservative_log_partition(
-    machine: Machine, rows: Tensor, steps: int, key: Tensor, verbose: bool = False
+    machine: Machine, rows: NDArray[Any], steps: int, key: Tensor, verbose: bool = False
 ) -> Estimate:
     """The log Z that makes −F(v) − log Z the mean RAISE score of `rows`.
 
@@ -72,9 +76,10 @@ def conservative_log_partition(
     its score is below the row's log-probability under the annealing process, which approaches the
     machine as `steps` grows.
     """
-    starts = (rows, *machine.draw_base(len(rows), noise.fold(key, 0))[1:])
+    visible = ops.convert_to_tensor(padding.repeated(rows))
+    starts = (visible, *machine.draw_base(len(visible), noise.fold(key, 0))[1:])
     progress = _progress(steps + 1, verbose)
-    log_weights = _reverse(machine, starts, steps, noise.fold(key, 1), progress)
+    log_weights = _reverse(machine, starts, steps, noise.fold(key, 1), progress)[: len(rows)]
     stderr = float(np.std(log_weights, ddof=1) / np.sqrt(len(rows)))
     value = _base_log_partition(machine) - float(np.mean(log_weights))
     return Estimate(value, stderr, "raise", is_bound=True)
@@ -98,8 +103,10 @@ def with_own_base(machine: Machine, key: Tensor) -> Machine:
 def _forward(
     machine: Machine, steps: int, runs: int, key: Tensor, progress: keras.utils.Progbar
 ) -> tuple[NDArray[np.float64], State]:
-    start = machine.draw_base(runs, noise.fold(key, 0))
-    return _anneal(machine, start, schedule(steps), noise.fold(key, 1), progress)
+    """The log weights of the runs, and last states of which the first `runs` are theirs."""
+    start = machine.draw_base(padding.size(runs), noise.fold(key, 0))
+    log_weights, ends = _anneal(machine, start, schedule(steps), noise.fold(key, 1), progress)
+    return log_weights[:runs], ends
 
 
 def _reverse(
@@ -156,7 +163,7 @@ def _log_mean(log_weights: NDArray[np.float64]) -> tuple[float, float]:
 
 
 def _base_log_partition(machine: Machine) -> float:
-    return float(ops.convert_to_numpy(machine.base_log_partition()))
+    return float(ops.convert_to_numpy(_base(machine)))
 
 
 def _progress(steps: int, verbose: bool) -> keras.utils.Progbar:

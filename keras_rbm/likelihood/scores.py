@@ -1,11 +1,11 @@
 """Chooses an estimator of log Z, and joins it to the rows' free energies."""
 
 import dataclasses
+import functools
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
-from keras import ops
 from numpy.typing import NDArray
 
 from keras_rbm import backend, network, noise, normalisable
@@ -52,7 +52,7 @@ def log_partition(machine: Machine, request: Request, rows: NDArray[Any] | None 
         estimator = annealing.reverse_ais if method == "reverse_ais" else annealing.ais
         return estimator(machine, steps, runs, key, shown)
     order = np.random.default_rng(backend.to_numpy(noise.fold(key, 0))).permutation(len(rows))
-    starts = ops.convert_to_tensor(rows[np.resize(order, runs)])
+    starts = rows[np.resize(order, runs)]
     return annealing.conservative_log_partition(machine, starts, steps, noise.fold(key, 1), shown)
 
 
@@ -67,7 +67,7 @@ def log_likelihood(stages: Network, batches: Iterable[NDArray[Any]], request: Re
                 'Use method="reverse_ais".'
             )
         batches = list(batches)
-        rows = backend.to_numpy(network.encode(stages, np.concatenate(batches)))
+        rows = network.on_rows(lambda _, x: x, stages, np.concatenate(batches))
         if np.isnan(rows).any():
             raise ValueError('RAISE starts from whole rows. For gaps, use method="reverse_ais".')
     key = noise.fold(request.key, 2)
@@ -89,13 +89,14 @@ def log_likelihood(stages: Network, batches: Iterable[NDArray[Any]], request: Re
 
 def _energies(stages: Network, batch: NDArray[Any], key: Tensor) -> NDArray[np.float64]:
     """Free energies, of shape (draws, rows)."""
-    x = network.encode(stages, ops.convert_to_tensor(batch))
+
+    def drawn(draw: int, stages: Network, x: Tensor) -> Tensor:
+        return network.compiled_sampled_free_energy(stages, x, noise.fold(key, draw))
+
+    functions: list[Any] = [functools.partial(drawn, draw) for draw in range(_DRAWS)]
     if len(stages) == 1:
-        draws = [network.free_energy(stages, x)]
-    else:
-        keys = (noise.fold(key, draw) for draw in range(_DRAWS))
-        draws = [network.compiled_sampled_free_energy(stages, x, each) for each in keys]
-    return np.array([backend.to_numpy(draw) for draw in draws], "float64")
+        functions = [network.compiled_free_energy]
+    return np.array([network.on_rows(each, stages, batch) for each in functions], "float64")
 
 
 def _shows(verbose: int | str, machine: Machine, states: float) -> bool:

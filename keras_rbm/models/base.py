@@ -3,23 +3,37 @@
 import abc
 import functools
 import itertools
-import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
 
 import keras
 import numpy as np
-from keras import ops
 from numpy.typing import NDArray
 
-from keras_rbm import arguments, backend, files
+from keras_rbm import arguments, backend, files, padding, replicas
 from keras_rbm.data import arrays, feeds, reading, sources, streams
 from keras_rbm.layers.base import BoltzmannLayer
 from keras_rbm.optimizers import DecayingRMSprop, RotatedRMSprop
-from keras_rbm.training import supervisor, xla_loop
+from keras_rbm.training import loop, supervisor
 from keras_rbm.training.guard import Guard
 
-_BATCH_SIZE = 100
+_Method = TypeVar("_Method", bound=Callable[..., Any])
+
+
+def in_scope(method: _Method) -> _Method:
+    """Runs a method under the strategy that its model was made in, as it may create weights."""
+
+    @functools.wraps(method)
+    def scoped(model: "BoltzmannModel", *args: Any, **kwargs: Any) -> Any:
+        if replicas.count() > 1 and replicas.strategy() is not model._strategy():
+            raise ValueError(
+                "The model was not made under this strategy. Create or load it inside "
+                "`strategy.scope()`."
+            )
+        with replicas.scope(model._strategy()):
+            return method(model, *args, **kwargs)
+
+    return scoped  # type: ignore[return-value]
 
 
 class BoltzmannModel(keras.Model):
@@ -30,7 +44,9 @@ class BoltzmannModel(keras.Model):
         self._guard = Guard(self)
         self.train_function: Any = None
         self.test_function: Any = None
-        self._array_feed: feeds.ArrayFeed | None = None
+        made_in = replicas.strategy() if replicas.count() > 1 else None
+        self._strategy: Callable[[], Any] = lambda: made_in or replicas.strategy()
+        self._own_batches: Callable[[], Iterator[Any]] | None = None
 
     @abc.abstractmethod
     def _stack(self) -> Sequence[BoltzmannLayer]:
@@ -38,6 +54,10 @@ class BoltzmannModel(keras.Model):
 
     def _bottom(self) -> BoltzmannLayer:
         return self._stack()[0]
+
+    def _learner(self) -> BoltzmannLayer:
+        """The layer that the steps train and evaluate."""
+        return self._stack()[-1]
 
     def _default_optimizer(self) -> keras.Optimizer:
         return RotatedRMSprop() if self._bottom().sampler.needs_steady_odds else DecayingRMSprop()
@@ -51,6 +71,7 @@ class BoltzmannModel(keras.Model):
     def _enter_stage(self, source: sources.Source, index: int, first_epoch: bool) -> None:
         """Called before each epoch of a `fit`, with the stage that the epoch belongs to."""
 
+    @in_scope
     def build(self, input_shape: Any) -> None:
         for layer in self._stack():
             if not layer.built:
@@ -62,6 +83,7 @@ class BoltzmannModel(keras.Model):
             inputs = layer(inputs, training=training)
         return inputs
 
+    @in_scope
     def compile(
         self,
         optimizer: Any = None,
@@ -93,12 +115,15 @@ class BoltzmannModel(keras.Model):
                 "train on labels, compile `to_classifier(classes)` instead."
             )
         self._automatic_steps = steps_per_execution == "auto"
+        wanted = not run_eagerly if jit_compile == "auto" else jit_compile
+        # Keras refuses XLA for a strategy's whole step, so there the step compiles a part itself.
+        self._xla_in_part = bool(wanted) and not backend.IS_JAX and replicas.count() > 1
         super().compile(
             optimizer=self._default_optimizer() if optimizer is None else optimizer,
             steps_per_execution=1
             if self._automatic_steps
             else arguments.integer("steps_per_execution", steps_per_execution),
-            jit_compile=not run_eagerly if jit_compile == "auto" else jit_compile,
+            jit_compile=wanted and not self._xla_in_part,
             run_eagerly=run_eagerly,
             auto_scale_loss=False,  # Gradients are never in half precision.
         )
@@ -109,7 +134,7 @@ class BoltzmannModel(keras.Model):
         return {
             "optimizer": keras.optimizers.serialize(self.optimizer),
             "steps_per_execution": "auto" if self._automatic_steps else self.steps_per_execution,
-            "jit_compile": self.jit_compile,
+            "jit_compile": self.jit_compile or self._xla_in_part,
             "run_eagerly": self.run_eagerly,
         }
 
@@ -118,6 +143,7 @@ class BoltzmannModel(keras.Model):
         if self.built:
             self._build_optimizer()
 
+    @in_scope
     def fit(
         self,
         x: Any = None,
@@ -151,7 +177,7 @@ class BoltzmannModel(keras.Model):
                 of weight 0 has no effect.
         """
         self._require_ready("fit", class_weight)
-        batch_size = _count("batch_size", batch_size) or _BATCH_SIZE
+        batch_size = _count("batch_size", batch_size) or feeds.BATCH_SIZE
         epochs = arguments.integer("epochs", epochs, least=0)
         shares = self._epochs_per_stage(epochs)
         steps_per_epoch = _count("steps_per_epoch", steps_per_epoch)
@@ -175,14 +201,15 @@ class BoltzmannModel(keras.Model):
         callbacks = supervisor.with_progress(callbacks, verbose)
         if self._automatic_steps:
             values = source.values_per_batch(batch_size)
-            self._set_steps_per_execution(supervisor.steps_per_execution(limit, values, callbacks))
-        self._array_feed = feed if isinstance(feed, feeds.ArrayFeed) else None
+            self.steps_per_execution: int = supervisor.steps_per_execution(limit, values, callbacks)
+        from_array = isinstance(feed, feeds.ArrayFeed)
+        self._own_batches = (lambda: feed.epoch) if from_array else None
         overseer = supervisor.Supervisor(
             feed, shuffle, source.length, shares, functools.partial(self._enter_stage, source)
         )
         try:
             return super().fit(
-                feed if self._array_feed is None else feed.for_keras(),
+                feed.for_keras() if from_array else feed,
                 epochs=epochs,
                 verbose=verbose,
                 callbacks=[overseer, *callbacks],
@@ -195,8 +222,9 @@ class BoltzmannModel(keras.Model):
                 validation_freq=validation_freq,
             )
         finally:
-            self._array_feed = None
+            self._own_batches = None
 
+    @in_scope
     def evaluate(
         self,
         x: Any = None,
@@ -214,7 +242,7 @@ class BoltzmannModel(keras.Model):
         # `fit` passes this flag with validation data that it has prepared already.
         if not kwargs.get("_use_cached_eval_dataset"):
             x = self._read(x, sample_weight, weighted=True).for_evaluation(
-                _count("batch_size", batch_size) or _BATCH_SIZE, _count("steps", steps)
+                _count("batch_size", batch_size) or feeds.BATCH_SIZE, _count("steps", steps)
             )
             callbacks = supervisor.with_progress(callbacks, verbose)
         logs = super().evaluate(
@@ -245,11 +273,12 @@ class BoltzmannModel(keras.Model):
         outputs = []
         for index, batch in enumerate(itertools.islice(batches, _count("steps", steps))):
             hooks.on_predict_batch_begin(index)
-            outputs.append(ops.convert_to_numpy(self(batch)))
+            outputs.append(padding.apply(self, batch))
             hooks.on_predict_batch_end(index, {"outputs": outputs[-1]})
         hooks.on_predict_end()
         return np.concatenate(outputs)
 
+    @in_scope
     def train_on_batch(
         self,
         x: Any,
@@ -264,6 +293,7 @@ class BoltzmannModel(keras.Model):
         self._prepare(source)
         return self._on_batch(super().train_on_batch, source, return_dict)
 
+    @in_scope
     def test_on_batch(
         self, x: Any, y: Any = None, sample_weight: Any = None, return_dict: bool = False
     ) -> Any:
@@ -276,19 +306,12 @@ class BoltzmannModel(keras.Model):
         return self.predict(x)
 
     def make_train_function(self, force: bool = False) -> None:
-        if not self._loops_in_xla():
-            super().make_train_function(force)
-        elif force or self.train_function is None:
-            loop = self._xla_loop(self.train_step, self.get_metrics_result)
-            self.train_function = lambda batches: loop(
-                batches if self._array_feed is None else self._array_feed.epoch
-            )
+        if force or self.train_function is None:
+            self.train_function = self._looped("train_step", self.get_metrics_result)
 
     def make_test_function(self, force: bool = False) -> None:
-        if not self._loops_in_xla():
-            super().make_test_function(force)
-        elif force or self.test_function is None:
-            self.test_function = self._xla_loop(self.test_step, self._evaluation_logs)
+        if force or self.test_function is None:
+            self.test_function = self._looped("test_step", self._evaluation_logs)
 
     def save(self, filepath: Any, overwrite: bool = True, *args: Any, **kwargs: Any) -> None:
         """Keras's `save`. If it fails, a file that was there before stays whole."""
@@ -348,26 +371,28 @@ class BoltzmannModel(keras.Model):
             raise ValueError(
                 "The model ignores labels, so it takes no `class_weight`. Pass `sample_weight`."
             )
-        if (replicas := backend.replicas(self)) > 1:
-            raise ValueError(
-                f"Training is limited to one replica; the strategy has {replicas}. Create the "
-                "model outside the strategy's scope."
-            )
 
     def _on_batch(self, method: Any, source: sources.Source, return_dict: bool) -> Any:
         if self._automatic_steps:
-            self._set_steps_per_execution(1)
-        x, weights = source.whole()
+            self.steps_per_execution = 1
+        batch = source.whole()
+        x, weights = batch.padded(padding.multiple(padding.size(len(batch.x)), replicas.count()))
         logs = method(x, sample_weight=weights, return_dict=return_dict)
         self._raise_fault()
         return logs
 
-    def _loops_in_xla(self) -> bool:
-        return not backend.IS_JAX and self.jit_compile and not self.run_eagerly
+    def _looped(self, step: str, logs: Callable[[], backend.Logs]) -> Callable[..., Any]:
+        """A function for Keras to call, with a program for each layer that learns."""
+        mode = loop.Mode(self.jit_compile, self.run_eagerly)
+        loops = functools.cache(lambda learner: loop.make(getattr(self, step), logs, mode))
 
-    def _xla_loop(self, step: Any, logs: Any) -> Any:
-        width = math.prod(self._bottom()._row_shape)
-        return xla_loop.make(step, logs, self.steps_per_execution, width, self._bottom().dtype)
+        def execute(*arguments: Any) -> Any:
+            *state, batches = arguments
+            if self._own_batches and step == "train_step":
+                batches = self._own_batches()
+            return loops(self._learner())(self.steps_per_execution, *state, batches)
+
+        return execute
 
     def _sampler_logs(self) -> list[str]:
         return sorted({name for layer in self._stack() for name in layer.sampler.log_names})
@@ -376,11 +401,6 @@ class BoltzmannModel(keras.Model):
         """The logs so far, without the sampler's, which describe training alone."""
         logs = self.get_metrics_result()
         return {name: logs[name] for name in logs if name not in self._sampler_logs()}
-
-    def _set_steps_per_execution(self, steps: int) -> None:
-        if steps != self.steps_per_execution:
-            self.steps_per_execution: int = steps
-            self.train_function = self.test_function = None
 
     def _raise_fault(self) -> None:
         self._guard.raise_fault(self._bottom()._schema())

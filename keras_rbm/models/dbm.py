@@ -7,6 +7,7 @@ from keras_rbm import arguments, distributions
 from keras_rbm.layers import parameters
 from keras_rbm.layers.dbm import DBMLayer
 from keras_rbm.models import pretraining
+from keras_rbm.models.base import in_scope
 from keras_rbm.models.undirected import UndirectedModel
 from keras_rbm.units.base import Values
 
@@ -63,6 +64,7 @@ class DBM(UndirectedModel):
         width, counts = parameters.counts(values, options)
         return cls(counts, **options)._built_from(values, row_shape or [width])
 
+    @in_scope
     def pretrain(
         self, x: Any, epochs: int | Sequence[int] = 1, *, optimizer: Any = None, **fit_options: Any
     ) -> keras.callbacks.History:

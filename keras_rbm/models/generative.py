@@ -22,6 +22,7 @@ from keras_rbm import (
     network,
     noise,
     normalisable,
+    padding,
 )
 from keras_rbm.backend import Tensor
 from keras_rbm.data import checks
@@ -48,7 +49,7 @@ class GenerativeModel(Trainer):
         """
         self._require_way_down()
         source = self._read(x)
-        means = self._map(network.reconstruct, source.batches())
+        means = self._map(network.compiled_reconstruct, source.batches())
         return self._as_data(means, source.row_shape, probabilities)
 
     def impute(
@@ -106,13 +107,15 @@ class GenerativeModel(Trainer):
         if start is None:
             count = arguments.integer("count", 1 if count is None else count)
             key = self._call_key(seed)
-            top = self._stack()[-1]._generate(count, steps, noise.fold(key, 0))
-            draws = network.sample_down(stages[:-1], top, noise.fold(key, 1))
-            return self._as_data(draws, self._bottom()._row_shape)
-        source = self._read(start)
-        rows = network.encode(stages, ops.convert_to_tensor(source.whole().x))
-        draws = network.compiled_continue_from(
-            stages, rows, ops.convert_to_tensor(steps), self._call_key(seed)
+            top = self._stack()[-1]._generate(padding.size(count), steps, noise.fold(key, 0))
+            draws = backend.to_numpy(
+                network.compiled_sample_down(stages[:-1], top, noise.fold(key, 1))
+            )
+            return self._as_data(draws[:count], self._bottom()._row_shape)
+        source, sweeps, key = self._read(start), ops.convert_to_tensor(steps), self._call_key(seed)
+        draws = self._map(
+            lambda stages, x: network.compiled_continue_from(stages, x, sweeps, key),
+            [source.whole().x],
         )
         return self._as_data(draws, source.row_shape)
 
@@ -169,13 +172,12 @@ class GenerativeModel(Trainer):
         self._distributions()
         draws, key = arguments.integer("draws", draws, least=2), self._call_key(seed)
 
-        def outputs(rows: Tensor) -> Iterator[Batch]:
+        def outputs(rows: NDArray[Any]) -> Iterator[Batch]:
             for draw in range(draws):
                 stages = self._network(noise.fold(key, draw))
-                features = network.features(stages, network.encode(stages, rows))
-                yield Batch(backend.to_numpy(features).reshape(1, -1))
+                yield Batch(network.on_rows(network.compiled_features, stages, rows).reshape(1, -1))
 
-        found = [Moments.of(outputs(ops.convert_to_tensor(b))) for b in self._read(x).batches()]
+        found = [Moments.of(outputs(batch)) for batch in self._read(x).batches()]
         mean, spread = np.hstack(found).astype(self.dtype).reshape(2, -1, self._output_size())
         return mean, spread
 
@@ -263,20 +265,18 @@ class GenerativeModel(Trainer):
         self, function: Callable[[Network, Tensor], Tensor], batches: Iterable[NDArray[Any]]
     ) -> NDArray[Any]:
         stages = self._network()
-        states = (network.encode(stages, ops.convert_to_tensor(batch)) for batch in batches)
-        return np.concatenate([backend.to_numpy(function(stages, x)) for x in states])
+        return np.concatenate([network.on_rows(function, stages, batch) for batch in batches])
 
     def _as_data(
-        self, states: Tensor, row_shape: Sequence[int], probabilities: bool = False
+        self, states: NDArray[Any], row_shape: Sequence[int], probabilities: bool = False
     ) -> NDArray[Any]:
         """Visible states, or their means, as users hold them."""
         units = self._bottom()._visible
         if not arguments.flag("probabilities", probabilities):
-            rows = backend.to_numpy(units.decode(states)).reshape(-1, *row_shape)
+            rows = padding.apply(units.decode, states).reshape(-1, *row_shape)
             return rows.astype(units.data_dtype(rows.dtype), copy=False)
         shape = (*row_shape, units.pool) if units.pool > 1 else tuple(row_shape)
-        means = backend.to_numpy(states)
-        return means.reshape(-1, *shape) if math.prod(shape) == means.shape[1] else means
+        return states.reshape(-1, *shape) if math.prod(shape) == states.shape[1] else states
 
     def _fill(
         self, x: Any, steps: int, runs: int | None, seed: int | None, probabilities: bool
@@ -289,12 +289,16 @@ class GenerativeModel(Trainer):
             stages = stages[:1]
         sweeps = ops.convert_to_tensor(arguments.integer("steps", steps))
         keys = map(functools.partial(noise.fold, self._call_key(seed)), itertools.count())
-        dtype, filled = self._bottom().dtype, []
-        for batch in source.batches():
-            states = network.encode(stages, ops.convert_to_tensor(batch.astype(dtype)))
+
+        def fill(stages: Network, states: Tensor) -> Tensor:
             chains = [imputation.run(stages, states, sweeps, next(keys)) for _ in range(runs or 1)]
             found = sum(means for _, means in chains) / runs if runs else chains[0][0]
-            rows = self._as_data(gaps.filled(states, found), source.row_shape, probabilities)
+            return gaps.filled(states, found)
+
+        filled = []
+        for batch in source.batches():
+            states = network.on_rows(fill, stages, batch.astype(self._bottom().dtype))
+            rows = self._as_data(states, source.row_shape, probabilities)
             filled.append(_with_observed(rows, batch, source.given_dtype))
         return np.concatenate(filled)
 

@@ -80,9 +80,9 @@ def stack_for(layer: BoltzmannLayer) -> Stack:
     stages = []
     for index, (kind, count) in enumerate(zip(kinds, settings.counts, strict=True)):
         options |= {"hidden": settings.types[index + 1], "kernel_mask": settings.masks[index]}
-        stages.append(kind(count, **options, dtype=layer.dtype))
+        stages.append(kind(count, **options, dtype=layer.dtype_policy))
         options = stages[-1]._settings.above()
-    return _Pretraining(stages, dtype=layer.dtype)
+    return _Pretraining(stages, dtype=layer.dtype_policy)
 
 
 def transfer(stack: Stack, layer: BoltzmannLayer) -> None:

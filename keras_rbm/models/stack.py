@@ -1,6 +1,5 @@
 """Greedy training of a stack of machines, inside one Keras `fit`."""
 
-import functools
 import itertools
 import warnings
 from collections.abc import Callable, Sequence
@@ -61,7 +60,7 @@ class Stack(GenerativeModel):
         try:
             return super().fit(x, y, batch_size, sum(self._shares), *args, **kwargs)
         finally:
-            self._select(len(self.stages) - 1)
+            self._current = len(self.stages) - 1
 
     def train_on_batch(self, *args: Any, **kwargs: Any) -> Any:
         raise ValueError("The layers learn in turn, so one batch cannot train them. Use `fit`.")
@@ -128,7 +127,7 @@ class Stack(GenerativeModel):
         return self._shares
 
     def _enter_stage(self, source: sources.Source, index: int, first_epoch: bool) -> None:
-        self._select(index)
+        self._current = index
         if not (layer := self._learner())._has_seen_data():
             below, key = self._below(), layer._key("inputs")
 
@@ -143,17 +142,6 @@ class Stack(GenerativeModel):
             fresh.build(self.trainable_variables)
             for variable, start in zip(self.optimizer.variables, fresh.variables, strict=True):
                 variable.assign(start)
-
-    def _select(self, index: int) -> None:
-        """Points the steps at a stage, and has them compiled again."""
-        if index == self._current:
-            return
-        self._current = index
-        # JAX keeps its traces by function, and a bound method is always the same one.
-        self.train_step = functools.partial(type(self).train_step, self)  # type: ignore[method-assign]
-        self.test_step = functools.partial(type(self).test_step, self)  # type: ignore[method-assign]
-        self.make_train_function(force=True)
-        self.make_test_function(force=True)
 
 
 def _share(epochs: int | None, per_layer: Any, layers: int) -> list[int]:

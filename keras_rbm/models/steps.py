@@ -4,10 +4,10 @@ from typing import Any
 
 from keras import ops
 
-from keras_rbm import backend, weighting
+from keras_rbm import backend, replicas, weighting
 from keras_rbm.backend import Logs, Tensor
 from keras_rbm.data.checks import Batch
-from keras_rbm.layers.base import BoltzmannLayer, Phases
+from keras_rbm.layers.base import Phases
 from keras_rbm.models.base import BoltzmannModel
 from keras_rbm.training.monitors import Monitors
 
@@ -38,33 +38,36 @@ class Trainer(BoltzmannModel):
         state = [self.trainable_variables, self.non_trainable_variables, self.metrics_variables]
         return backend.run_step(self._test_on, state, *arguments)
 
-    def _learner(self) -> BoltzmannLayer:
-        """The layer that the steps train and evaluate."""
-        return self._stack()[-1]
-
     def _input_to_learner(self, x: Tensor, training: bool) -> Tensor:
         return x
 
     def _read_batch(self, data: Any, training: bool) -> tuple[Batch, Batch]:
         """The flat rows, and the learner's input."""
         given, bottom = Batch.of(data), self._bottom()
-        rows, weights = bottom._flatten(given.x), given.weights
-        if weights is not None:
-            weights = ops.cast(weights, bottom.dtype)
-            rows = ops.where(weights[:, None] > 0, rows, 0)  # Zero times NaN would be NaN.
-        x = self._input_to_learner(bottom._visible.encode(rows), training)
+        rows = bottom._flatten(given.x)
+        weights = ops.ones_like(rows[:, 0]) if given.weights is None else given.weights
+        weights = ops.cast(weights, bottom.dtype)
+        # A row of weight 0 may hold anything, and zero times its energy could be NaN.
+        counts = weights[:, None] > 0
+        rows = ops.where(counts, rows, 0)
+        typical = ops.where(counts, rows, weighting.mean(rows, weights))
+        x = self._input_to_learner(bottom._visible.encode(typical), training)
         return Batch(rows, weights), Batch(x, weights)
 
     def _train_on(self, data: Any) -> Logs:
         layer, (given, batch) = self._learner(), self._read_batch(data, training=True)
-        self._monitors.watch_training(layer._stage(), batch, layer._step, layer._key("monitor"))
+        variables = layer.trainable_variables
+        # The optimiser adds up the replicas' gradients.
+        share = weighting.mass(batch.weights) * weighting.portion(*batch)
+
+        def differentiate() -> tuple[Phases, Tensor, list[Tensor]]:
+            self._monitors.watch_training(layer._stage(), batch, layer._step, layer._key("monitor"))
+            phases = layer._contrast(*batch)
+            loss, gradients = backend.value_and_grad(lambda: self._loss(phases), self, variables)
+            return phases, loss, [share * gradient for gradient in gradients]
 
         def update() -> Tensor:
-            phases = layer._contrast(*batch)
-            variables = layer.trainable_variables
-            loss, gradients = backend.value_and_grad(lambda: self._loss(phases), self, variables)
-            if batch.weights is not None:
-                gradients = [weighting.mass(batch.weights) * gradient for gradient in gradients]
+            phases, loss, gradients = replicas.alone(differentiate, self._xla_in_part)
             layer._commit(phases)
             self.optimizer.apply(gradients, variables)
             self._monitors.record(phases.transition.logs, 1)

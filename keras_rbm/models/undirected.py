@@ -30,7 +30,7 @@ class UndirectedModel(GenerativeModel):
         For a DBM or a row with gaps it is the mean-field upper bound, and under dropout the mean
         over masks.
         """
-        return self._map(network.free_energy, self._read(x).batches())
+        return self._map(network.compiled_free_energy, self._read(x).batches())
 
     def pseudo_likelihood(self, x: Any) -> NDArray[Any]:
         """Σᵢ log p(vᵢ | the other visible units) for each discrete row, exactly, in nats."""

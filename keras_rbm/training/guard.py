@@ -6,7 +6,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_rbm import backend
+from keras_rbm import backend, replicas
 from keras_rbm.backend import Tensor, Variable
 from keras_rbm.data import checks
 from keras_rbm.data.checks import Batch
@@ -37,32 +37,16 @@ class Guard:
         """
         before = [backend.read(variable) for variable in state]
         loss = step()
-        x, weights = batch
-        accepted, weighable, counts = schema.accepts(x), True, True
-        if weights is not None:
-            accepted |= ops.equal(weights, 0)[:, None]
-            weighable = ops.all(ops.isfinite(weights) & (weights >= 0))
-            counts = ops.any(weights > 0)
         total = sum((ops.sum(variable.value) for variable in state if variable.trainable), loss)
-        fine = ops.all(accepted, axis=0)
-        column = ops.argmin(ops.cast(fine, "int32"))
-        fault = ops.where(ops.isfinite(total), _NONE, _DIVERGED)
-        fault = ops.where(ops.all(fine), fault, ops.cast(column, "int32") + 1)
-        fault = ops.where(weighable, fault, _BAD_WEIGHT)
-        fault = ops.where(ops.equal(ops.shape(x)[0], 0), _EMPTY, fault)
+        records = replicas.gathered(_diagnosis(batch, schema, total))
+        # Bad data on one replica looks like divergence to the others.
+        urgency = ops.where(records[:, 0] == _DIVERGED, 0.5, ops.abs(records[:, 0]))
+        record = ops.take(records, ops.argmax(urgency), axis=0)
         clear = self._record[0] == _NONE
-        sound = clear & ops.equal(fault, _NONE)
+        sound = clear & (record[0] == _NONE)
+        kept = sound & (replicas.total(ops.sum(batch.weights)) > 0)
         for variable, value in zip(state, before, strict=True):
-            variable.assign(ops.where(sound & counts, variable.value, value))
-
-        values, valid = (ops.take(each, column, axis=1) for each in (x, accepted))
-        missing = ops.isnan(values)
-        low = ops.min(ops.where(missing, np.inf, values), initial=np.inf)
-        high = ops.max(ops.where(missing, -np.inf, values), initial=-np.inf)
-        # A sum carries NaN on every device, which min and max do not.
-        nan = ops.sum(ops.where(missing & ~valid, values, 0))
-        refused = ops.max(ops.where(valid, low, values), initial=-np.inf) + nan
-        record = ops.stack([ops.cast(fault, low.dtype), low, high, refused])
+            variable.assign(ops.where(kept, variable.value, value))
         self._record.assign(ops.where(clear & ~sound, record, self._record.value))
         return ops.where(sound, loss, np.nan)
 
@@ -83,3 +67,25 @@ class Guard:
             "The model diverged: the loss or the weights stopped being finite. The last finite "
             "weights are kept. Train a new model with a lower learning rate."
         )
+
+
+def _diagnosis(batch: Batch, schema: Schema, total: Tensor) -> Tensor:
+    """The record for a step on this batch, after which the loss and weights add up to `total`."""
+    x, weights = batch
+    accepted = schema.accepts(x) | ops.equal(weights, 0)[:, None]
+    fine = ops.all(accepted, axis=0)
+    column = ops.argmin(ops.cast(fine, "int32"))
+    fault = ops.where(ops.isfinite(total), _NONE, _DIVERGED)
+    fault = ops.where(ops.all(fine), fault, ops.cast(column, "int32") + 1)
+    fault = ops.where(ops.all(ops.isfinite(weights) & (weights >= 0)), fault, _BAD_WEIGHT)
+    fault = ops.where(ops.equal(replicas.total(ops.shape(x)[0]), 0), _EMPTY, fault)
+
+    values = ops.take(x, column, axis=1)
+    missing = ops.isnan(values)
+    valid = ops.take(accepted, column, axis=1)
+    low = ops.min(ops.where(missing, np.inf, values), initial=np.inf)
+    high = ops.max(ops.where(missing, -np.inf, values), initial=-np.inf)
+    # A sum carries NaN on every device, which min and max do not.
+    nan = ops.sum(ops.where(missing & ~valid, values, 0))
+    refused = ops.max(ops.where(valid, low, values), initial=-np.inf) + nan
+    return ops.stack([ops.cast(fault, low.dtype), low, high, refused])

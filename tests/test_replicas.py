@@ -1,0 +1,69 @@
+"""Data-parallel training. Devices are fixed when a process starts, so each engine gets its own."""
+
+import contextlib
+import json
+import re
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import keras
+import pytest
+
+from tests.support import patterns, run_command, trained
+
+ROOT = Path(__file__).parents[1]
+ENGINES = ["jax", "mirrored", "workers"]
+
+
+def run_on(engine, arguments):
+    """The first process's output. `arguments` takes a process's index and all the addresses."""
+    count = 2 if engine == "workers" else 1
+    with contextlib.ExitStack() as stack:
+        free = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
+        hosts = [f"127.0.0.1:{each.getsockname()[1]}" for each in free]
+    settings = {
+        "KERAS_BACKEND": "jax" if engine == "jax" else "tensorflow",
+        "PYTHONPATH": str(ROOT),
+        "CUDA_VISIBLE_DEVICES": "",
+    }
+    with ThreadPoolExecutor() as pool:
+        runs = pool.map(lambda i: run_command(*arguments(i, hosts), **settings), range(count))
+        return list(runs)[0]  # noqa: RUF015
+
+
+def check(engine, folder, names):
+    module = ("-m", "tests.replicated", folder, names, engine)
+    return run_on(engine, lambda index, hosts: (*module, index, *hosts))
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_two_replicas_train_as_one_device_does(engine, tmp_path):
+    if engine != "jax":
+        pytest.importorskip("tensorflow")
+    logs = json.loads(check(engine, tmp_path, "gradient,training,fault"))
+    x, model = patterns(201), keras.saving.load_model(tmp_path / "rbm.keras")
+    single = trained(x, epochs=60, batch_size=25)
+    assert model.jit_compile
+    assert model.log_likelihood(x).value == pytest.approx(single.log_likelihood(x).value, abs=0.2)
+    assert logs["reconstruction_error"] == pytest.approx(
+        single.history.history["reconstruction_error"][-1], rel=0.15
+    )
+    for name, value in model.evaluate(x[:33], verbose=0, return_dict=True).items():
+        # The loss depends on the chains.
+        assert logs[f"val_{name}"] == pytest.approx(value, abs=1 if name == "loss" else 1e-4)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("engine", ENGINES)
+def test_every_family_keeps_its_replicas_alike(engine, tmp_path):
+    check(engine, tmp_path, "families")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("engine", ENGINES)
+def test_the_example_trains_on_each_engine(engine, tmp_path):
+    script = (ROOT / "examples" / "distributed.py", engine, "--output", tmp_path)
+    out = run_on(engine, lambda index, hosts: (*script, "--index", index, "--hosts", *hosts))
+    assert -23 < float(re.search(r"likelihood: (\S+)", out)[1]) < -15
+    assert keras.saving.load_model(tmp_path / "distributed.keras").built
