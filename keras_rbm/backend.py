@@ -30,7 +30,7 @@ else:
 
 def jit(function: _Function) -> _Function:
     """Compiles a pure function of tensors, or of trees of them, with XLA."""
-    compiled: Any = jax.jit(function) if IS_JAX else _graph(function, jit_compile=True)
+    compiled: Any = jax.jit(function) if IS_JAX else in_graph(function, jit_compile=True)
     return compiled  # type: ignore[no-any-return]
 
 
@@ -48,7 +48,8 @@ def as_whole(function: _Function) -> _Function:
     return jit(function) if IS_JAX else function
 
 
-def _graph(function: Callable[..., Any], jit_compile: bool) -> Callable[..., Any]:
+def in_graph(function: Callable[..., Any], jit_compile: bool = False) -> Callable[..., Any]:
+    """A TensorFlow graph for each signature, which the function is called through."""
     traces = tf.function(function, jit_compile=jit_compile, autograph=False)
     # Called directly, it would warn of retracing once it had met a few models.
     return lambda *arguments: traces.get_concrete_function(*arguments)(*arguments)

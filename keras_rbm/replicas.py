@@ -21,6 +21,22 @@ if not backend.IS_JAX:
 _Result = TypeVar("_Result")
 
 
+class WholeBatches:
+    """A strategy as Keras's loop sees it, which leaves the dividing of batches to ours.
+
+    The strategy's own iterators take a third of a second each to start, and leave replicas empty.
+    """
+
+    def __init__(self, inner: Any) -> None:
+        self._inner = inner
+
+    def experimental_distribute_dataset(self, dataset: Any) -> Any:
+        return dataset
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._inner, name)
+
+
 def strategy() -> Any:
     """The strategy whose scope is open; None on JAX."""
     return None if backend.IS_JAX else tf.distribute.get_strategy()
@@ -44,16 +60,24 @@ def index() -> Tensor | None:
     return None if context is None else context.replica_id_in_sync_group
 
 
+def share(x: Tensor) -> Tensor:
+    """This replica's rows of a batch."""
+    if (own := index()) is None:
+        return x
+    return ops.take(ops.reshape(x, (count(), x.shape[0] // count(), *x.shape[1:])), own, axis=0)
+
+
 def total(values: Tensor) -> Tensor:
-    """The sum over the replicas, of a tensor or of each in a list."""
+    """The sum over the replicas, of a tensor or of each in a list of one dtype."""
     context = _context()
     return values if context is None else context.all_reduce("SUM", values)
 
 
 def gathered(value: Tensor) -> Tensor:
-    """Every replica's value, along a new first axis."""
-    context = _context()
-    return value[None] if context is None else context.all_gather(value[None], axis=0)
+    """Every replica's vector, as the rows of a matrix."""
+    if (own := index()) is None:
+        return value[None]
+    return total(ops.where(ops.arange(count())[:, None] == own, value, 0))
 
 
 def alone(function: Callable[[], _Result], xla: bool) -> _Result:
@@ -65,12 +89,11 @@ def agree(variables: Sequence[Variable]) -> None:
     """Gives all replicas the first one's values."""
 
     def copy() -> None:
-        values = [ops.where(index() == 0, v.value, ops.zeros_like(v)) for v in variables]
-        for variable, value in zip(variables, total(values), strict=True):
-            variable.assign(value)
+        for variable in variables:
+            variable.assign(total(ops.where(index() == 0, variable, ops.zeros_like(variable))))
 
     if not backend.IS_JAX and count() > 1:
-        backend.traced_once(lambda: strategy().run(copy))()
+        backend.in_graph(lambda: strategy().run(copy))()
 
 
 def divided(x: Tensor, axis: int) -> Tensor:

@@ -22,7 +22,7 @@ def on_each_replica(variable):
         return [np.array(shard.data) for shard in variable.value.addressable_shards]
     import tensorflow as tf
 
-    values = STRATEGY.run(lambda: tf.convert_to_tensor(variable.value)[None])
+    values = tf.function(STRATEGY.run, autograph=False)(lambda: tf.identity(variable.value)[None])
     return list(array(STRATEGY.gather(values, axis=0)))
 
 
@@ -74,7 +74,7 @@ def fault():
     rbm.fit(Batches(), shuffle=False, verbose=0)
     states, armed = [], True
     keep = keras.callbacks.LambdaCallback(
-        on_train_batch_end=lambda *_: states.append(whole_state(keep.model))
+        on_train_batch_end=lambda batch, logs: states.append(whole_state(keep.model))
     )
     with pytest.raises(ValueError, match="from 0 to 7"):
         rbm.fit(Batches(), shuffle=False, verbose=0, callbacks=[keep])

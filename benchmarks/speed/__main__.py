@@ -56,7 +56,9 @@ def main() -> None:
                 path.write_text(json.dumps(part.measure(bench())))
             found = json.loads(path.read_text())
             for head, *rows in part.report(found):
-                lines = ("| " + " | ".join(row) + " |" for row in (head, ["---"] * len(head), *rows))
+                lines = (
+                    "| " + " | ".join(row) + " |" for row in (head, ["---"] * len(head), *rows)
+                )
                 print(*lines, "", sep="\n", flush=True)
             if name == "race":
                 part.plot(found, options.output / "race.png")

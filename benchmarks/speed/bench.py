@@ -35,7 +35,9 @@ TRAINING_ROWS = 50_000
 class Contender:
     """A process of `worker`. Calling it with a method's name and arguments gives the answer."""
 
-    def __init__(self, name: str, command: list[Any], folder: Path, settings: dict[str, str]) -> None:
+    def __init__(
+        self, name: str, command: list[Any], folder: Path, settings: dict[str, str]
+    ) -> None:
         self.name, self._folder, self._log = name, folder, folder / f"{name}.log"
         self.started = time.perf_counter()
         with self._log.open("a") as log:
@@ -84,7 +86,9 @@ class Bench:
 
     def available(self, names: tuple[str, ...]) -> list[str]:
         packages = {name: _LIBRARIES[name][1] for name in names}
-        return [n for n, p in packages.items() if (importlib.util.find_spec(p) if p else self.peers)]
+        return [
+            n for n, p in packages.items() if (importlib.util.find_spec(p) if p else self.peers)
+        ]
 
     @contextlib.contextmanager
     def start(self, name: str, **settings: str) -> Iterator[Contender]:

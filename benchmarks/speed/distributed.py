@@ -38,7 +38,9 @@ def _trained(bench: Bench, name: str, kind: str, processes: int) -> dict[str, fl
         settings = _cluster(processes) if processes > 1 else [{}]
         # The replicas share the CPU, so the single device has to be it too.
         workers = [
-            stack.enter_context(bench.start(name, CUDA_VISIBLE_DEVICES="", JAX_PLATFORMS="cpu", **own))
+            stack.enter_context(
+                bench.start(name, CUDA_VISIBLE_DEVICES="", JAX_PLATFORMS="cpu", **own)
+            )
             for own in settings
         ]
         with ThreadPoolExecutor() as pool:
@@ -49,7 +51,9 @@ def _trained(bench: Bench, name: str, kind: str, processes: int) -> dict[str, fl
 
 def _cluster(processes: int) -> list[dict[str, str]]:
     with contextlib.ExitStack() as stack:
-        free = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(processes)]
+        free = [
+            stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(processes)
+        ]
         cluster = {"worker": [f"127.0.0.1:{each.getsockname()[1]}" for each in free]}
     tasks = ({"type": "worker", "index": index} for index in range(processes))
     return [{"TF_CONFIG": json.dumps({"cluster": cluster, "task": task})} for task in tasks]

@@ -33,7 +33,9 @@ def scores(bench: Bench, parameters: dict[str, np.ndarray]) -> dict[str, float]:
     rbm.layer.adapt(bench.train[:5000])
     log_z = rbm.log_partition(steps=_AIS_STEPS, seed=0, verbose=0).value
     parts = {"validation": bench.validation, "test": bench.test}
-    return {name: -float(rbm.free_energy(x).mean(dtype="float64")) - log_z for name, x in parts.items()}
+    return {
+        name: -float(rbm.free_energy(x).mean(dtype="float64")) - log_z for name, x in parts.items()
+    }
 
 
 def measure(bench: Bench) -> dict[str, Any]:
@@ -56,7 +58,9 @@ def _peer(bench: Bench, name: str) -> Iterator[dict[str, Any]]:
         contender("about")
         imports, runs = time.perf_counter() - contender.started, []
         for rate in _RATES:
-            seconds = contender.make(str(rate), "train", "mnist", TRAINING_ROWS, rate=rate, **_MODEL)
+            seconds = contender.make(
+                str(rate), "train", "mnist", TRAINING_ROWS, rate=rate, **_MODEL
+            )
             runs.append({"imports": imports, "seconds": seconds, "updates": 0, "rate": rate})
         for until, kept in _STAGES:
             for run in runs:

@@ -74,9 +74,6 @@ class ArrayFeed(keras.utils.PyDataset):
         options = tf.data.Options()
         # An epoch cannot end until the autotuner wakes, and it doubles the length of each sleep.
         options.autotune.enabled = False
-        options.experimental_distribute.auto_shard_policy = (
-            tf.data.experimental.AutoShardPolicy.DATA
-        )
         ahead = max(1, min(32, 2**22 // (self._batch_size * width)))
         return tf.data.Dataset.range(len(self)).map(batch).prefetch(ahead).with_options(options)
 

@@ -59,6 +59,15 @@ class BoltzmannModel(keras.Model):
         """The layer that the steps train and evaluate."""
         return self._stack()[-1]
 
+    @property
+    def distribute_strategy(self) -> Any:
+        strategy = self._strategy()
+        several = strategy and strategy.num_replicas_in_sync > 1
+        return replicas.WholeBatches(strategy) if several else strategy
+
+    def _maybe_symbolic_build(self, iterator: Any = None, data_batch: Any = None) -> None:
+        """`_prepare` builds everything. Keras's way fails under MultiWorkerMirroredStrategy."""
+
     def _default_optimizer(self) -> keras.Optimizer:
         return RotatedRMSprop() if self._bottom().sampler.needs_steady_odds else DecayingRMSprop()
 

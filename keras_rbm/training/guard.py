@@ -78,7 +78,7 @@ def _diagnosis(batch: Batch, schema: Schema, total: Tensor) -> Tensor:
     fault = ops.where(ops.isfinite(total), _NONE, _DIVERGED)
     fault = ops.where(ops.all(fine), fault, ops.cast(column, "int32") + 1)
     fault = ops.where(ops.all(ops.isfinite(weights) & (weights >= 0)), fault, _BAD_WEIGHT)
-    fault = ops.where(ops.equal(replicas.total(ops.shape(x)[0]), 0), _EMPTY, fault)
+    fault = ops.where(ops.equal(ops.shape(x)[0], 0), _EMPTY, fault)
 
     values = ops.take(x, column, axis=1)
     missing = ops.isnan(values)

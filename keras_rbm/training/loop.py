@@ -108,28 +108,22 @@ def _step_by_step(step: Callable[..., Any], logs: Callable[[], Logs], eager: boo
 
     strategy = replicas.strategy()
 
-    def one_step(batch: Any) -> None:
-        strategy.run(step, (batch,))
+    def one_step(x: Tensor, weights: Tensor) -> Logs:
+        strategy.run(lambda: step(Batch(replicas.share(x), replicas.share(weights)).for_keras()))
+        return logs()
 
-    def share(batch: tuple[Any, ...], context: Any) -> tuple[Tensor, ...]:
-        shares = (np.split(part, context.num_replicas_in_sync) for part in batch)
-        return tuple(tf.constant(each[context.replica_id_in_sync_group]) for each in shares)
-
-    advance, report = (f if eager else backend.traced_once(f) for f in (one_step, logs))
+    @functools.cache
+    def traced(shape: tuple[int, ...], dtype: Any) -> Any:
+        specs = (tf.TensorSpec(each, dtype) for each in (shape, shape[:1]))
+        return tf.function(one_step, autograph=False).get_concrete_function(*specs)
 
     def execute(steps: int, batches: Iterator[Any]) -> Logs:
-        for batch in _next(batches, steps):
-            if isinstance(batch[0], np.ndarray):  # Keras divides the batches that it reads.
-                own = functools.partial(share, batch)
-                batch = strategy.experimental_distribute_values_from_function(own)
-            advance(batch)
-        return report()
+        for batch in itertools.chain([next(batches)], itertools.islice(batches, steps - 1)):
+            x, weights = map(tf.convert_to_tensor, Batch.of(batch))
+            result: Logs = (one_step if eager else traced(tuple(x.shape), x.dtype))(x, weights)
+        return result
 
     return execute
-
-
-def _next(batches: Iterator[Any], steps: int) -> list[Any]:
-    return [next(batches), *itertools.islice(batches, steps - 1)]
 
 
 def _runs(batches: Iterator[Any], steps: int) -> Iterator[Run]:

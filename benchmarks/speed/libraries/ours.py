@@ -15,7 +15,9 @@ def about() -> dict[str, str]:
         device = engine.devices()[0].device_kind
     else:
         gpus = engine.config.list_physical_devices("GPU")
-        device = engine.config.experimental.get_device_details(gpus[0])["device_name"] if gpus else "cpu"
+        device = (
+            engine.config.experimental.get_device_details(gpus[0])["device_name"] if gpus else "cpu"
+        )
     return {"version": f"{engine.__version__}, Keras {keras.__version__}", "device": device}
 
 
@@ -99,7 +101,9 @@ def distributed(x: np.ndarray, hidden: int, batch: int) -> Job:
         strategy = tf.distribute.MultiWorkerMirroredStrategy()
     else:
         halves = [tf.config.LogicalDeviceConfiguration()] * 2
-        tf.config.set_logical_device_configuration(tf.config.list_physical_devices("CPU")[0], halves)
+        tf.config.set_logical_device_configuration(
+            tf.config.list_physical_devices("CPU")[0], halves
+        )
         strategy = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
     with strategy.scope():
         return default(x, hidden, batch)

@@ -14,7 +14,10 @@ GPU = torch.cuda.is_available()
 
 
 def about() -> dict[str, str]:
-    return {"version": version("learnergy"), "device": torch.cuda.get_device_name() if GPU else "cpu"}
+    return {
+        "version": version("learnergy"),
+        "device": torch.cuda.get_device_name() if GPU else "cpu",
+    }
 
 
 def train(x: np.ndarray, hidden: int, batch: int, rate: float, steps: int = 20) -> Job:
