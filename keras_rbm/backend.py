@@ -96,6 +96,16 @@ def differentiate(
     return value, tape.gradient(value, values, unconnected_gradients="zero")
 
 
+def with_slope(value: Tensor, slope: Tensor, x: Tensor) -> Tensor:
+    """`value`, with `slope` as its derivative by `x`, whatever the two were computed from."""
+    value, slope = keras.ops.stop_gradient(value), keras.ops.stop_gradient(slope)
+    if not IS_JAX:  # A SavedModel with a custom gradient would warn when it is loaded.
+        return value + slope * (x - tf.stop_gradient(x))
+    given = jax.custom_jvp(lambda value, slope, x: value)
+    given.defjvp(lambda inputs, changes: (inputs[0], inputs[1] * changes[2]))
+    return given(value, slope, x)
+
+
 def value_and_grad(
     function: Callable[[], Tensor], model: keras.Model, variables: Sequence[Variable]
 ) -> tuple[Tensor, list[Tensor]]:

@@ -54,13 +54,13 @@ class Machine(NamedTuple):
         terms = []
         for index, (units, x) in enumerate(zip(self.layers, state, strict=True)):
             if x is None:
-                terms.append(-units.cumulant(self.field(index, state)))
+                terms.append(-ops.sum(units.cumulant(self.field(index, state)), axis=-1))
                 continue
-            terms.append(units.potential(x))
+            terms.append(units.row_potential(x))
             if index > 0 and state[index - 1] is not None:
                 from_below = self.couplings[index - 1].up(self._signal(index - 1, state))
-                terms.append(-from_below * units.signal(x))
-        return sum(ops.sum(term, axis=-1) for term in terms)
+                terms.append(-ops.sum(from_below * units.signal(x), axis=-1))
+        return sum(terms)
 
     def free_energy(self, visible: Tensor) -> Tensor:
         """F(v) = −log p(v) − log Z of a two-layer machine."""

@@ -45,13 +45,18 @@ def uniform(source: Tensor, shape: Sequence[int | Tensor], dtype: str = "float32
 
 def normal(source: Tensor, shape: Sequence[int | Tensor], dtype: str = "float32") -> Tensor:
     """Standard normal numbers. The grid of `uniform` ends them at ±5.3."""
-    return special.normal_quantile(uniform(source, shape, dtype))
+    return _once(special.normal_quantile(uniform(source, shape, dtype)))
 
 
 def bernoulli(source: Tensor, probability: Tensor) -> Tensor:
     """Ones with these probabilities, and zeros."""
     dtype = probability.dtype
-    return ops.cast(uniform(source, ops.shape(probability), dtype) < probability, dtype)
+    return _once(ops.cast(uniform(source, ops.shape(probability), dtype) < probability, dtype))
+
+
+def _once(x: Tensor) -> Tensor:
+    """Finite `x`. XLA repeats cheap operations, as the hash, for each use, but not a division."""
+    return x / (0 * x + 1)
 
 
 def _hash(source: Tensor, counter: Tensor) -> Tensor:

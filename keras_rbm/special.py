@@ -4,6 +4,7 @@ import math
 
 from keras import ops
 
+from keras_rbm import backend
 from keras_rbm.backend import Tensor
 
 LOG_SQRT_2PI = math.log(2 * math.pi) / 2
@@ -12,10 +13,10 @@ LOG_SQRT_2PI = math.log(2 * math.pi) / 2
 def softplus(x: Tensor) -> Tensor:
     """log(1 + eˣ), to a small absolute error, which is all that an energy needs.
 
-    `ops.softplus` keeps the relative error small too, and makes a training step 7% slower.
+    Both it and its derivative come from the sigmoid, which a step computes anyway.
     """
-    positive = x > 0
-    return ops.where(positive, x, 0.0) + ops.log(1 + ops.exp(ops.where(positive, -x, x)))
+    slope = ops.sigmoid(x)
+    return backend.with_slope(ops.maximum(x, 0) - ops.log(ops.maximum(slope, 1 - slope)), slope, x)
 
 
 def normal_cdf(x: Tensor) -> Tensor:

@@ -57,7 +57,7 @@ def test_a_stream_of_unknown_length_is_measured_and_then_decays(tf):
 
 def epoch_rows(feed, step, seed=(7,)):
     feed.start_epoch(step, seed and list(seed))
-    return np.concatenate([x[weights > 0] for x, _, weights in feed.epoch]).ravel().tolist()
+    return np.concatenate([x[weights > 0] for x, _, weights in feed]).ravel().tolist()
 
 
 def test_each_epoch_is_a_new_permutation_fixed_by_seed_and_step():

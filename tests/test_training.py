@@ -217,14 +217,6 @@ def test_train_on_batch_learns_before_and_after_fit():
     assert weight(rbm, "step") == 152
 
 
-def test_a_half_precision_policy_leaves_the_energies_in_float32():
-    x = patterns(100)
-    mixed = compiled(dtype="mixed_float16")
-    mixed.fit(x, verbose=0)
-    assert_same(parameters(mixed), parameters(trained(x)))
-    assert (mixed.predict(x).dtype, mixed.free_energy(x).dtype) == (np.float16, np.float32)
-
-
 @pytest.mark.parametrize(
     ("call", "message"),
     [

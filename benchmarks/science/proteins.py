@@ -3,8 +3,8 @@
 Give --peer a Python that has rbms. Both models are scored by the same AIS.
 """
 
+import contextlib
 import itertools
-import subprocess
 import tempfile
 import time
 from pathlib import Path
@@ -13,19 +13,21 @@ import numpy as np
 
 import keras_rbm as kr
 from benchmarks.science import common
+from benchmarks.speed.bench import Contender
 from examples.science import proteins
 
 LETTERS = kr.units.Categorical(len(proteins.ALPHABET))
 
 
-def trained_by_rbms(python: Path, x: np.ndarray, *settings: object) -> tuple[kr.RBM, int]:
-    with tempfile.TemporaryDirectory() as folder:
-        rows, found = Path(folder, "rows.npy"), Path(folder, "found.npz")
-        np.save(rows, x)
-        script = Path(__file__).with_name("rbms_potts.py")
-        subprocess.run([python, script, rows, found, *map(str, settings)], check=True)
-        values = dict(np.load(found))
-    updates = int(values.pop("updates"))
+def trained_by_rbms(
+    python: Path, x: np.ndarray, seconds: float, **settings: object
+) -> tuple[kr.RBM, int]:
+    with tempfile.TemporaryDirectory() as name:
+        np.save(Path(name, "rows.npy"), x)
+        with contextlib.closing(Contender("rbms", python.absolute(), Path(name), {})) as peer:
+            seconds -= peer.make("fit", "potts", "rows", len(x), batch=100, steps=10, **settings)
+            _, updates = peer("run", "fit", seconds)
+            values = peer.parameters("fit")
     return kr.RBM.from_parameters(**values, visible=LETTERS, seed=0), updates
 
 
@@ -60,8 +62,8 @@ def main() -> None:
         common.show(model="keras_rbm", seed=seed, seconds=seconds, **figures)
         tried = itertools.product(options.peer_rates, options.peer_sweeps) if options.peer else []
         for rate, sweeps in tried:
-            settings = (options.units, seconds, rate, sweeps, seed)
-            peer, updates = trained_by_rbms(options.peer, x, *settings)
+            settings = {"hidden": options.units, "rate": rate, "sweeps": sweeps, "seed": seed}
+            peer, updates = trained_by_rbms(options.peer, x, seconds, **settings)
             figures = likelihoods(peer, held_out, methods)
             common.show(model="rbms", rate=rate, sweeps=sweeps, updates=updates, **figures)
 

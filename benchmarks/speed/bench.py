@@ -7,7 +7,6 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -35,14 +34,15 @@ TRAINING_ROWS = 50_000
 class Contender:
     """A process of `worker`. Calling it with a method's name and arguments gives the answer."""
 
-    def __init__(
-        self, name: str, command: list[Any], folder: Path, settings: dict[str, str]
-    ) -> None:
+    def __init__(self, name: str, python: Path, folder: Path, settings: dict[str, str]) -> None:
+        cores = str(len(os.sched_getaffinity(0)))
+        settings |= {f"{each}_NUM_THREADS": cores for each in ("OMP", "OPENBLAS", "MKL")}
+        settings |= {"PYTHONPATH": str(Path(__file__).parents[2]), "KERAS_BACKEND": name.lower()}
         self.name, self._folder, self._log = name, folder, folder / f"{name}.log"
         self.started = time.perf_counter()
         with self._log.open("a") as log:
             self._process = subprocess.Popen(
-                command,
+                [python, "-m", "benchmarks.speed.worker", _LIBRARIES[name][0]],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
@@ -71,7 +71,7 @@ class Contender:
 
 
 class Bench:
-    """Starts contenders, all with the same number of threads."""
+    """The data, the options, and where each contender's Python is."""
 
     def __init__(self, folder: Path, peers: Path | None, rounds: int, large: bool) -> None:
         self.folder, self.peers, self.rounds, self.large = folder, peers, rounds, large
@@ -90,13 +90,6 @@ class Bench:
             n for n, p in packages.items() if (importlib.util.find_spec(p) if p else self.peers)
         ]
 
-    @contextlib.contextmanager
-    def start(self, name: str, **settings: str) -> Iterator[Contender]:
-        library, package = _LIBRARIES[name]
-        command = [sys.executable if package else self.peers, "-m", "benchmarks.speed.worker"]
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        settings |= {f"{each}_NUM_THREADS": str(cores) for each in ("OMP", "OPENBLAS", "MKL")}
-        settings |= {"PYTHONPATH": str(Path(__file__).parents[2]), "KERAS_BACKEND": name.lower()}
-        contender = Contender(name, [*command, library], self.folder, settings)
-        with contextlib.closing(contender):
-            yield contender
+    def start(self, name: str, **settings: str) -> contextlib.closing[Contender]:
+        python = Path(sys.executable) if _LIBRARIES[name][1] else self.peers
+        return contextlib.closing(Contender(name, python, self.folder, settings))

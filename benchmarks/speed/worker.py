@@ -7,10 +7,11 @@ in the peers' environment too, so it imports nothing else of the project.
 import importlib
 import json
 import os
-import resource
+import re
 import sys
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,8 +49,8 @@ class Jobs:
         np.savez(path, **self._jobs[name].parameters())
 
     def peak_megabytes(self) -> float:
-        unit = 1 if sys.platform == "darwin" else 2**10
-        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 2**20
+        """As Linux counts it. `getrusage` would include the peak of the parent."""
+        return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 2**10
 
 
 def main(library: str) -> None:

@@ -38,8 +38,6 @@ class ArrayFeed(keras.utils.PyDataset):
         # An epoch is one whole pass, unless its length was given; then it carries on from the last.
         self._first = step if self._steps else step - step % self._batches_per_pass
         self._seed, self._order = seed, None
-        #: The epoch's batches, for a loop that can do without tf.data and its 0.4 ms a batch.
-        self.epoch = map(self.__getitem__, range(len(self)))
 
     def __len__(self) -> int:
         return self._steps or self._batches_per_pass

@@ -3,7 +3,7 @@
 import abc
 import functools
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import keras
@@ -14,7 +14,7 @@ from keras_rbm import arguments, backend, files, padding, replicas
 from keras_rbm.data import arrays, feeds, reading, sources, streams
 from keras_rbm.layers.base import BoltzmannLayer
 from keras_rbm.optimizers import DecayingRMSprop, RotatedRMSprop
-from keras_rbm.training import loop, supervisor
+from keras_rbm.training import loop, runs, supervisor
 from keras_rbm.training.guard import Guard
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])
@@ -46,7 +46,7 @@ class BoltzmannModel(keras.Model):
         self.test_function: Any = None
         made_in = replicas.strategy() if replicas.count() > 1 else None
         self._strategy: Callable[[], Any] = lambda: made_in or replicas.strategy()
-        self._own_batches: Callable[[], Iterator[Any]] | None = None
+        self._next_of_array: Callable[[], list[runs.Run]] | None = None
 
     @abc.abstractmethod
     def _stack(self) -> Sequence[BoltzmannLayer]:
@@ -212,10 +212,10 @@ class BoltzmannModel(keras.Model):
             values = source.values_per_batch(batch_size)
             self.steps_per_execution: int = supervisor.steps_per_execution(limit, values, callbacks)
         from_array = isinstance(feed, feeds.ArrayFeed)
-        self._own_batches = (lambda: feed.epoch) if from_array else None
         overseer = supervisor.Supervisor(
             feed, shuffle, source.length, shares, functools.partial(self._enter_stage, source)
         )
+        self._next_of_array = (lambda: next(overseer.executions)) if from_array else None
         try:
             return super().fit(
                 feed.for_keras() if from_array else feed,
@@ -231,7 +231,7 @@ class BoltzmannModel(keras.Model):
                 validation_freq=validation_freq,
             )
         finally:
-            self._own_batches = None
+            self._next_of_array = None
 
     @in_scope
     def evaluate(
@@ -397,9 +397,11 @@ class BoltzmannModel(keras.Model):
 
         def execute(*arguments: Any) -> Any:
             *state, batches = arguments
-            if self._own_batches and step == "train_step":
-                batches = self._own_batches()
-            return loops(self._learner())(self.steps_per_execution, *state, batches)
+            if self._next_of_array and step == "train_step":
+                execution = self._next_of_array()
+            elif not (execution := runs.take(batches, self.steps_per_execution)):
+                raise StopIteration
+            return loops(self._learner())(*state, execution)
 
         return execute
 

@@ -49,9 +49,9 @@ class Trainer(BoltzmannModel):
         weights = ops.cast(weights, bottom.dtype)
         # A row of weight 0 may hold anything, and zero times its energy could be NaN.
         counts = weights[:, None] > 0
-        rows = ops.where(counts, rows, 0)
-        typical = ops.where(counts, rows, weighting.mean(rows, weights))
-        x = self._input_to_learner(bottom._visible.encode(typical), training)
+        ordinary = weighting.mean(ops.where(counts[:2], rows[:2], 0), weights[:2])
+        rows = ops.where(counts, rows, ordinary)
+        x = self._input_to_learner(bottom._visible.encode(rows), training)
         return Batch(rows, weights), Batch(x, weights)
 
     def _train_on(self, data: Any) -> Logs:

@@ -5,31 +5,20 @@ new. Keras would compile a second program for it on JAX, and launch each step ap
 """
 
 import functools
-import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import numpy as np
 from keras import ops
 
 from keras_rbm import backend, replicas
 from keras_rbm.backend import Logs, Tensor
 from keras_rbm.data.checks import Batch
+from keras_rbm.training.runs import Run
 
-#: Takes the most steps to run, then Keras's arguments: on JAX the state, and always an iterator of
-#: flat, weighted batches.
+#: Takes the runs of an execution, on JAX after the state, and returns what a step does.
 Loop = Callable[..., Any]
-
-
-class Run(NamedTuple):
-    """Batches of one size, stacked. Only the first `length` of them count."""
-
-    length: Tensor
-    x: Tensor
-    weights: Tensor
-
-    def batch(self, index: Tensor) -> tuple[Tensor, ...]:
-        return Batch(self.x[index], self.weights[index]).for_keras()
+# Where a processor has such vectors, they make a step 7% faster than XLA's usual 256 bits.
+_OPTIONS = {"xla_cpu_prefer_vector_width": 512}
 
 
 class Mode(NamedTuple):
@@ -60,11 +49,11 @@ def _on_jax(step: Callable[..., Any], xla: bool) -> Loop:
     @functools.cache
     def compiled(tree: Any, shardings: tuple[Any, ...] | None) -> Any:
         kept = shardings and (None, jax.tree.unflatten(tree, shardings))
-        return jax.jit(looped, donate_argnums=0, out_shardings=kept)
+        return jax.jit(looped, donate_argnums=0, out_shardings=kept, compiler_options=_OPTIONS)
 
-    def execute(steps: int, state: Any, batches: Iterator[Any]) -> Any:
-        for length, *parts in _runs(batches, steps):
-            run = Run(length, *(replicas.divided(ops.convert_to_tensor(p), 1) for p in parts))
+    def execute(state: Any, runs: list[Run]) -> Any:
+        for length, *parts in runs:
+            run = Run(length, *(replicas.divided(part, 1) for part in parts))
             if xla:
                 values, tree = jax.tree.flatten(state)
                 shardings = tuple(v.sharding for v in values) if replicas.count() > 1 else None
@@ -94,8 +83,8 @@ def _in_xla(step: Callable[..., Any], logs: Callable[[], Logs]) -> Loop:
         function = tf.function(looped, autograph=False, jit_compile=True)
         return function.get_concrete_function(Run(tf.TensorSpec((), "int32"), *parts))
 
-    def execute(steps: int, batches: Iterator[Any]) -> Logs:
-        for run in _runs(batches, steps):
+    def execute(runs: list[Run]) -> Logs:
+        for run in runs:
             result: Logs = compiled(run.x.shape[2], run.x.dtype)(Run(*map(tf.constant, run)))
         return result
 
@@ -117,28 +106,11 @@ def _step_by_step(step: Callable[..., Any], logs: Callable[[], Logs], eager: boo
         specs = (tf.TensorSpec(each, dtype) for each in (shape, shape[:1]))
         return tf.function(one_step, autograph=False).get_concrete_function(*specs)
 
-    def execute(steps: int, batches: Iterator[Any]) -> Logs:
-        for batch in itertools.chain([next(batches)], itertools.islice(batches, steps - 1)):
-            x, weights = map(tf.convert_to_tensor, Batch.of(batch))
-            result: Logs = (one_step if eager else traced(tuple(x.shape), x.dtype))(x, weights)
+    def execute(runs: list[Run]) -> Logs:
+        for length, x, weights in runs:
+            function = one_step if eager else traced(x.shape[1:], x.dtype)
+            for index in range(length):
+                result: Logs = function(tf.constant(x[index]), tf.constant(weights[index]))
         return result
 
     return execute
-
-
-def _runs(batches: Iterator[Any], steps: int) -> Iterator[Run]:
-    """The next `steps` batches, in stacks of that height."""
-    first = next(batches)
-    # On JAX Keras hands over a whole execution: stacked, or in a list if it is short or uneven.
-    if isinstance(first, list):
-        return _stacked(first, steps)
-    if first[0].ndim == 3:
-        return iter([Run(np.int32(len(first[0])), *Batch.of(first))])
-    return _stacked([first, *itertools.islice(batches, steps - 1)], steps)
-
-
-def _stacked(batches: list[Any], steps: int) -> Iterator[Run]:
-    for _, alike in itertools.groupby(map(Batch.of, batches), lambda batch: len(batch.x)):
-        group = list(alike)
-        padded = zip(*group, *group[:1] * (steps - len(group)), strict=True)
-        yield Run(np.int32(len(group)), *map(np.stack, padded))

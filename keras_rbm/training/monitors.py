@@ -14,7 +14,7 @@ from keras_rbm.network import Stage
 
 # Measuring costs half of a large model's step, so training does it on one batch in this many.
 _TRAINING_PERIOD = 32
-_LARGE_KERNEL = 100_000
+_LARGE_KERNEL = 10_000
 # Evaluation scores as many visible units of a row as this many hidden activations pay for.
 _PSEUDO_LIKELIHOOD_BUDGET = 8192
 

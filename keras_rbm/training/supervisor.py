@@ -10,6 +10,7 @@ import keras
 from keras import ops
 
 from keras_rbm.data.feeds import ArrayFeed
+from keras_rbm.training import runs
 
 _MOST_STEPS_PER_EXECUTION = 32
 _MOST_VALUES_PER_EXECUTION = 2**22
@@ -51,6 +52,8 @@ class Supervisor(keras.callbacks.Callback):
         if isinstance(self._feed, ArrayFeed):
             seed = ops.convert_to_numpy(self.model._learner()._key("shuffle")).tolist()
             self._feed.start_epoch(self._first_step, seed if self._shuffle else None)
+            #: An array's batches, which need not pass through Keras and tf.data.
+            self.executions = runs.read_ahead(iter(self._feed), self.model.steps_per_execution)
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
         if not math.isfinite(logs["loss"]):

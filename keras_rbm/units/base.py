@@ -60,6 +60,10 @@ class Units(abc.ABC):
     def potential(self, x: Tensor) -> Tensor:
         """U(x)."""
 
+    def row_potential(self, x: Tensor) -> Tensor:
+        """The sum of U(x) over each row."""
+        return ops.sum(self.potential(x), axis=-1)
+
     def signal(self, x: Tensor) -> Tensor:
         """s(x), which the neighbouring layers see."""
         return x
@@ -252,3 +256,14 @@ class Units(abc.ABC):
     @classmethod
     def __tf_unflatten__(cls, config: Any, children: tuple[dict[str, Tensor]]) -> Self:
         return cls.from_config(dict(config)).bind(**children[0])
+
+
+class Discrete(Units):
+    """Units with potential −bias·x."""
+
+    def potential(self, x: Tensor) -> Tensor:
+        return -self.bias * x
+
+    def row_potential(self, x: Tensor) -> Tensor:
+        # As a product, it and its gradient each take one pass over the rows instead of three.
+        return -ops.matmul(x, self.bias) if len(self.bias.shape) == 1 else super().row_potential(x)

@@ -6,22 +6,19 @@ from numpy.typing import NDArray
 
 from keras_rbm import noise, special
 from keras_rbm.backend import Tensor
-from keras_rbm.units.base import RAREST, Units
+from keras_rbm.units.base import RAREST, Discrete
 
 # Scaling data to [0, 1] in floating point can overshoot by a rounding error.
 _SLACK = 1e-5
 
 
 @keras.saving.register_keras_serializable(package="keras_rbm")
-class Bernoulli(Units):
+class Bernoulli(Discrete):
     """Units in {0, 1} with potential −bias·x. Data between 0 and 1 is read as probabilities."""
 
     states = (0.0, 1.0)
     # Mostly off: sparse codes mix better and end at a higher likelihood.
     hidden_start = -2.0
-
-    def potential(self, x: Tensor) -> Tensor:
-        return -self.bias * x
 
     def cumulant(self, field: Tensor) -> Tensor:
         return special.softplus(field + self.bias)

@@ -7,14 +7,14 @@ from numpy.typing import NDArray
 
 from keras_rbm import arguments, noise
 from keras_rbm.backend import Tensor
-from keras_rbm.units.base import RAREST, Alphabet, Units
+from keras_rbm.units.base import RAREST, Alphabet, Discrete, Units
 
 # Past this, a column that nobody declared is more likely to hold identifiers than categories.
 _MOST_COUNTED = 1000
 
 
 @keras.saving.register_keras_serializable(package="keras_rbm")
-class Categorical(Units):
+class Categorical(Discrete):
     """Potts units, each in one of its categories, with p(a | I) = softmax(bias + I)ₐ.
 
     Visible units take and return the codes 0, 1, …; hidden ones output each category's probability.
@@ -37,9 +37,6 @@ class Categorical(Units):
         if categories is not None:
             self.pool = self.categories = arguments.integer("categories", categories, least=2)
 
-    def potential(self, x: Tensor) -> Tensor:
-        return -self.bias * x
-
     def cumulant(self, field: Tensor) -> Tensor:
         return self._spread(ops.logsumexp(self.grouped(field + self.bias), axis=-1))
 
@@ -51,13 +48,14 @@ class Categorical(Units):
         return logits - self.idle(logits) - self.bias
 
     def sample(self, field: Tensor, key: Tensor) -> Tensor:
-        logits = self.grouped(field + self.bias)
-        odds = ops.exp(logits - ops.max(logits, axis=-1, keepdims=True))
+        # With the categories first, each operation runs along a long axis, which halves the time.
+        logits = ops.transpose(ops.reshape(field + self.bias, (-1, self.pool)))
+        odds = ops.exp(logits - ops.max(logits, axis=0))
         # XLA's own cumulative sum is several times slower than this product.
-        below = ops.matmul(odds, ops.transpose(ops.tri(self.pool, dtype=odds.dtype)))
-        level = noise.uniform(key, ops.shape(below)[:-1], odds.dtype) * below[..., -1]
-        codes = ops.sum(ops.cast(below[..., :-1] < level[..., None], odds.dtype), axis=-1)
-        return _flat(self._one_hot(codes))
+        below = ops.matmul(ops.tri(self.pool, dtype=odds.dtype), odds)
+        level = noise.uniform(key, ops.shape(below)[1:], odds.dtype) * below[-1]
+        codes = ops.sum(ops.cast(below[:-1] < level, odds.dtype), axis=0)
+        return ops.reshape(self._one_hot(codes), ops.shape(field + self.bias))
 
     def idle(self, field: Tensor) -> Tensor:
         return self._spread(ops.sum(self.grouped(field), axis=-1))

@@ -6,20 +6,17 @@ from numpy.typing import NDArray
 
 from keras_rbm import noise, special
 from keras_rbm.backend import Tensor
-from keras_rbm.units.base import RAREST, Units
+from keras_rbm.units.base import RAREST, Discrete
 
 
 @keras.saving.register_keras_serializable(package="keras_rbm")
-class Spin(Units):
+class Spin(Discrete):
     """Units in {−1, +1} with potential −bias·x. Data between the two is read as means.
 
     A value of exactly 0 is refused, since it marks binary data or a gap far more often than a mean.
     """
 
     states = (-1.0, 1.0)
-
-    def potential(self, x: Tensor) -> Tensor:
-        return -self.bias * x
 
     def cumulant(self, field: Tensor) -> Tensor:
         total = field + self.bias

@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Callable, Iterator
 from importlib.metadata import version
 from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 import torch
@@ -76,8 +77,8 @@ def step(x: np.ndarray, hidden: int, batch: int) -> Job:
     return train(x, hidden, batch, 0.05, len(x) // batch)
 
 
-def potts(x: np.ndarray, hidden: int, batch: int) -> Job:
-    return train(x, hidden, batch, 0.05, len(x) // batch, PBRBM)
+def potts(x: np.ndarray, hidden: int, batch: int, **changes: Any) -> Job:
+    return train(x, hidden, batch, kind=PBRBM, **{"rate": 0.05, "steps": len(x) // batch} | changes)
 
 
 def _random_model(x: np.ndarray, hidden: int) -> BBRBM:

@@ -1,0 +1,54 @@
+"""The batches of one execution, stacked for a loop."""
+
+import itertools
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from keras_rbm.backend import Tensor
+from keras_rbm.data.checks import Batch
+
+
+class Run(NamedTuple):
+    """Flat batches of one size. Only the first `length` count, so that the shapes stay the same."""
+
+    length: Tensor
+    x: Tensor
+    weights: Tensor
+
+    def batch(self, index: Tensor) -> tuple[Tensor, ...]:
+        return Batch(self.x[index], self.weights[index]).for_keras()
+
+
+def take(batches: Iterator[Any], steps: int) -> list[Run]:
+    """The next `steps` batches, or as many as are left."""
+    first = next(batches, None)
+    if first is None:
+        return []
+    # On JAX Keras hands over a whole execution: stacked, or in a list if it is short or uneven.
+    if isinstance(first, list):
+        return _stacked(first, steps)
+    if first[0].ndim == 3:
+        return [Run(np.int32(len(first[0])), *Batch.of(first))]
+    return _stacked([first, *itertools.islice(batches, steps - 1)], steps)
+
+
+def read_ahead(batches: Iterator[Any], steps: int) -> Iterator[list[Run]]:
+    """Every execution in turn. A thread gathers the next one while the last is computed."""
+    with ThreadPoolExecutor(1) as thread:
+        ready = take(batches, steps)
+        while ready:
+            coming = thread.submit(take, batches, steps)
+            yield ready
+            ready = coming.result()
+
+
+def _stacked(batches: list[Any], steps: int) -> list[Run]:
+    found = []
+    for _, alike in itertools.groupby(map(Batch.of, batches), lambda batch: len(batch.x)):
+        group = list(alike)
+        padded = zip(*group, *group[:1] * (steps - len(group)), strict=True)
+        found.append(Run(np.int32(len(group)), *map(np.stack, padded)))
+    return found
