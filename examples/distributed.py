@@ -43,9 +43,7 @@ def data_parallel() -> Any:
 
     jax.config.update("jax_num_cpu_devices", 2)
     devices = keras.distribution.list_devices("cpu" if jax.device_count() < 2 else None)
-    distribution = keras.distribution.DataParallel(devices=devices)
-    keras.distribution.set_distribution(distribution)  # It has to hold during `fit` too.
-    return distribution
+    return keras.distribution.DataParallel(devices=devices)
 
 
 def main() -> None:

@@ -152,7 +152,7 @@ def rounded_product(left: Tensor, right: Tensor, dtype: Any) -> Tensor:
 
 if not IS_JAX:
     # Only XLA has a kernel for it.
-    _widening_product = jit(lambda x, y: tf.raw_ops.BatchMatMulV3(x=x, y=y, Tout="float32"))
+    _widening_product: Any = jit(lambda x, y: tf.raw_ops.BatchMatMulV3(x=x, y=y, Tout="float32"))
 
 
 def import_probability() -> Any:

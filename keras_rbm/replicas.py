@@ -6,8 +6,8 @@ is nothing to join.
 """
 
 import contextlib
-from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Sequence
+from typing import Any
 
 import keras
 from keras import ops
@@ -15,10 +15,10 @@ from keras import ops
 from keras_rbm import backend
 from keras_rbm.backend import Tensor, Variable
 
-if not backend.IS_JAX:
+if backend.IS_JAX:
+    import jax
+else:
     import tensorflow as tf
-
-_Result = TypeVar("_Result")
 
 
 class WholeBatches:
@@ -37,21 +37,34 @@ class WholeBatches:
         return getattr(self._inner, name)
 
 
-def strategy() -> Any:
-    """The strategy whose scope is open; None on JAX."""
-    return None if backend.IS_JAX else tf.distribute.get_strategy()
+def current() -> Any:
+    """The tf.distribute strategy or the Keras distribution that holds now, or None."""
+    if backend.IS_JAX:
+        return keras.distribution.distribution()
+    return tf.distribute.get_strategy() if tf.distribute.has_strategy() else None
 
 
-def scope(chosen: Any) -> contextlib.AbstractContextManager[Any]:
-    return contextlib.nullcontext() if chosen is strategy() else chosen.scope()
+def under_strategy() -> bool:
+    return not backend.IS_JAX and current() is not None
+
+
+def scope(made_in: Any) -> contextlib.AbstractContextManager[Any]:
+    """Returns to what was `current` when a model was made."""
+    if made_in is current():
+        return contextlib.nullcontext()
+    if under_strategy() or (made_in is None and count() > 1):
+        raise ValueError(
+            "The model was not made under this strategy or distribution. Create or load it inside "
+            "`strategy.scope()`, or on JAX after `keras.distribution.set_distribution`."
+        )
+    return contextlib.nullcontext() if made_in is None else made_in.scope()
 
 
 def count() -> int:
     """Among how many replicas or devices a batch is divided."""
-    if not backend.IS_JAX:
-        return int(strategy().num_replicas_in_sync)
-    distribution = keras.distribution.distribution()
-    return 1 if distribution is None else int(distribution.num_model_replicas)
+    if (found := current()) is None:
+        return 1
+    return int(found.num_model_replicas if backend.IS_JAX else found.num_replicas_in_sync)
 
 
 def index() -> Tensor | None:
@@ -61,10 +74,10 @@ def index() -> Tensor | None:
 
 
 def share(x: Tensor) -> Tensor:
-    """This replica's rows of a batch."""
+    """This replica's rows of a batch, dealt in turn so that any padding is spread evenly."""
     if (own := index()) is None:
         return x
-    return ops.take(ops.reshape(x, (count(), x.shape[0] // count(), *x.shape[1:])), own, axis=0)
+    return ops.take(ops.reshape(x, (x.shape[0] // count(), count(), *x.shape[1:])), own, axis=1)
 
 
 def total(values: Tensor) -> Tensor:
@@ -80,11 +93,6 @@ def gathered(value: Tensor) -> Tensor:
     return total(ops.where(ops.arange(count())[:, None] == own, value, 0))
 
 
-def alone(function: Callable[[], _Result], xla: bool) -> _Result:
-    """Runs a part of the step that joins nothing, which is all that XLA can compile there."""
-    return (backend.jit(function) if xla and _context() else function)()
-
-
 def agree(variables: Sequence[Variable]) -> None:
     """Gives all replicas the first one's values."""
 
@@ -93,14 +101,16 @@ def agree(variables: Sequence[Variable]) -> None:
             variable.assign(total(ops.where(index() == 0, variable, ops.zeros_like(variable))))
 
     if not backend.IS_JAX and count() > 1:
-        backend.in_graph(lambda: strategy().run(copy))()
+        backend.in_graph(lambda: current().run(copy))()
 
 
 def divided(x: Tensor, axis: int) -> Tensor:
     """On JAX, has each device hold and compute its own part of this axis."""
     if not backend.IS_JAX or count() == 1:
         return x
-    distribution, axes = keras.distribution.distribution(), [None] * x.ndim
+    if x.shape[axis] % count() and not isinstance(x, jax.core.Tracer):
+        return x  # Only XLA can make uneven parts.
+    distribution, axes = current(), [None] * x.ndim
     axes[axis] = distribution.batch_dim_name
     layout = keras.distribution.TensorLayout(axes, distribution.device_mesh)
     return keras.distribution.distribute_tensor(x, layout)

@@ -11,7 +11,7 @@ LOG_SQRT_2PI = math.log(2 * math.pi) / 2
 
 
 def softplus(x: Tensor) -> Tensor:
-    """log(1 + eˣ), to a small absolute error, which is all that an energy needs.
+    """log(1 + eˣ) of a finite x, to a small absolute error, which is all that an energy needs.
 
     Both it and its derivative come from the sigmoid, which a step computes anyway.
     """

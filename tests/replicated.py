@@ -82,6 +82,11 @@ def fault():
     assert_replicas_agree(rbm)
 
 
+def misuse():
+    with STRATEGY.scope(), pytest.raises(ValueError, match="not made under this strategy"):
+        OUTSIDER.fit(X)
+
+
 def families():
     import tensorflow as tf
 
@@ -96,6 +101,13 @@ def families():
             (deep, X),
         ]
     deep.pretrain(X, verbose=0)
+    with STRATEGY.scope():
+        eager = kr.RBM(2, sampler=kr.samplers.FastPersistentCD(chains=5))
+    eager.compile(jit_compile=False)
+    eager.train_on_batch(X[:1])
+    if not ON_JAX:  # The second replica had no row to learn from.
+        (fast,) = (weight for weight in eager.weights if weight.name == "fast_kernel_0")
+        assert [bool(each.any()) for each in on_each_replica(fast)] == [True, False]
     for model, x in cases:
         model.compile()
         logs = model.fit(x, epochs=2, validation_data=x, verbose=0).history
@@ -113,5 +125,6 @@ if __name__ == "__main__":
         "jax": distributed.data_parallel,
     }
     STRATEGY = engines[engine]()
+    OUTSIDER = compiled()
     for name in checks.split(","):
         globals()[name]()

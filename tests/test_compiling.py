@@ -52,6 +52,12 @@ def test_new_numbers_of_rows_need_no_new_step(programs, monkeypatch, tf):
     assert len(traces) <= len(programs) == 2
 
 
+def test_large_batches_are_not_stacked_high():
+    batches = (np.full((2, 2**20), number, "float32") for number in range(3))
+    found = runs.take(((x, None, np.ones(2)) for x in batches), 32)
+    assert [(run.length, run.x[:, 0, 0].tolist()) for run in found] == [(2, [0, 1]), (1, [2, 2])]
+
+
 @pytest.mark.skipif(not backend.IS_JAX, reason="only JAX reports each compilation")
 def test_new_numbers_of_rows_compile_no_method_again():
     import jax

@@ -58,6 +58,7 @@ def test_likelihoods_and_samples_use_the_full_weights():
         mixed.log_likelihood(x).per_row, oracle.log_probability(x), atol=1e-4
     )
     assert len({rbm.log_partition("ais", steps=50, seed=0).value for rbm in (full, mixed)}) == 1
+    np.testing.assert_array_equal(*(rbm.sample(100, seed=0) for rbm in (full, mixed)))
 
 
 def test_the_global_policy_reaches_a_layer_and_pretraining(monkeypatch):

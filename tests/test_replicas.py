@@ -8,9 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import keras
+import numpy as np
 import pytest
 
-from tests.support import patterns, run_command, trained
+from tests.support import compiled, patterns, run_command, trained
 
 ROOT = Path(__file__).parents[1]
 ENGINES = ["jax", "mirrored", "workers"]
@@ -41,7 +42,7 @@ def check(engine, folder, names):
 def test_two_replicas_train_as_one_device_does(engine, tmp_path):
     if engine != "jax":
         pytest.importorskip("tensorflow")
-    logs = json.loads(check(engine, tmp_path, "gradient,training,fault"))
+    logs = json.loads(check(engine, tmp_path, "misuse,gradient,training,fault"))
     x, model = patterns(201), keras.saving.load_model(tmp_path / "rbm.keras")
     single = trained(x, epochs=60, batch_size=25)
     assert model.jit_compile
@@ -52,6 +53,16 @@ def test_two_replicas_train_as_one_device_does(engine, tmp_path):
     for name, value in model.evaluate(x[:33], verbose=0, return_dict=True).items():
         # The loss depends on the chains.
         assert logs[f"val_{name}"] == pytest.approx(value, abs=1 if name == "loss" else 1e-4)
+
+
+@pytest.mark.core
+@pytest.mark.skipif(keras.config.backend() == "jax", reason="strategies are TensorFlow's")
+def test_a_strategy_with_one_replica_gives_the_model_that_none_does(tf):
+    with tf.distribute.MirroredStrategy(["CPU:0"]).scope():
+        rbm = compiled()
+    rbm.fit(patterns(150), verbose=0)
+    for name, value in trained(patterns(150)).get_parameters().items():
+        np.testing.assert_allclose(rbm.get_parameters()[name], value, atol=1e-4)
 
 
 @pytest.mark.slow

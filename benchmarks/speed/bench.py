@@ -1,7 +1,6 @@
 """The contenders' processes, and the data that they share."""
 
 import contextlib
-import importlib.util
 import json
 import os
 import subprocess
@@ -25,8 +24,8 @@ _LIBRARIES = {
     "Products in NumPy": ("floor", "numpy"),
     "Products in XLA": ("floor_xla", "jax"),
     "scikit-learn": ("with_sklearn", "sklearn"),
-    "rbms": ("with_rbms", None),
-    "learnergy": ("with_learnergy", None),
+    "rbms": ("with_rbms", "rbms"),
+    "learnergy": ("with_learnergy", "learnergy"),
 }
 TRAINING_ROWS = 50_000
 
@@ -85,11 +84,14 @@ class Bench:
         np.save(folder / "wide.npy", rng.random((10_240, 4096), "float32") < 0.2)
 
     def available(self, names: tuple[str, ...]) -> list[str]:
-        packages = {name: _LIBRARIES[name][1] for name in names}
-        return [
-            n for n, p in packages.items() if (importlib.util.find_spec(p) if p else self.peers)
-        ]
+        def has(python: Path, package: str) -> bool:
+            code = f"import importlib.util as u; raise SystemExit(not u.find_spec({package!r}))"
+            return subprocess.run([python, "-c", code], check=False).returncode == 0
+
+        return [name for name in names if has(self._python(name), _LIBRARIES[name][1])]
 
     def start(self, name: str, **settings: str) -> contextlib.closing[Contender]:
-        python = Path(sys.executable) if _LIBRARIES[name][1] else self.peers
-        return contextlib.closing(Contender(name, python, self.folder, settings))
+        return contextlib.closing(Contender(name, self._python(name), self.folder, settings))
+
+    def _python(self, name: str) -> Path:
+        return self.peers if self.peers and name in ("rbms", "learnergy") else Path(sys.executable)

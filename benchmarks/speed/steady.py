@@ -31,7 +31,7 @@ PLAIN, DEFAULT = "PCD-1 with SGD", "The default recipe"
 GROUPS = [
     {
         PLAIN: Work(_EVERYONE, "step", 25_600, _usual()),
-        DEFAULT: Work(OURS, "default", 25_600, _usual()),
+        DEFAULT: Work(_WITH_RBMS, "default", 25_600, _usual()),
     },
     {"PCD-1 with SGD, batch 10": Work(_EVERYONE, "step", 6400, _usual(batch=10))},
     {"Gibbs sweep, of 1000": Work(_WITH_RBMS, "gibbs", 100, {"hidden": 500, "steps": 1000})},
@@ -99,12 +99,12 @@ def report(found: dict[str, Any]) -> Iterator[list[list[str]]]:
     others = [name for name in names if name not in OURS]
     rows = [["Their time over ours", "Backend", *others]]
     for job, own in works.items():
-        theirs = works[PLAIN] if job == DEFAULT else own
+        theirs = works[PLAIN] | own if job == DEFAULT else own
         for backend in (name for name in OURS if name in own and set(theirs) - set(OURS)):
             cells = (f"{ratio(theirs[n], own[backend]):.2f}" if n in theirs else "" for n in others)
             rows.append([job, backend, *cells])
     yield rows
-    yield [["Backend", "Default recipe over plain step"]] + [
+    yield [["", "Default recipe over plain step"]] + [
         [name, f"{ratio(own, works[PLAIN][name]):.2f}"] for name, own in works[DEFAULT].items()
     ]
     rows = [["", "Version", "Device", "Import, s", "Start and compile, s", "Peak memory, MB"]]

@@ -251,7 +251,10 @@ class BoltzmannLayer(NamedWeights):
         signals = (self._store.machine().layers[0].signal(phases.x), *phases.posterior.means)
         self._store.offsets.follow(signals, self._store.couplings(), phases.weights)
         for weight in self._memory:
-            weight.assign(phases.transition.memory[weight.name])
+            value = phases.transition.memory[weight.name]
+            if replicas.index() is not None:  # Its share of the batch may be padding alone.
+                value = ops.where(weighting.total(phases.x, phases.weights) > 0, value, weight)
+            weight.assign(value)
         self._step.assign_add(1)
 
     def _learn_within_a_model(self, x: Tensor) -> Tensor:

@@ -25,12 +25,7 @@ def in_scope(method: _Method) -> _Method:
 
     @functools.wraps(method)
     def scoped(model: "BoltzmannModel", *args: Any, **kwargs: Any) -> Any:
-        if replicas.count() > 1 and replicas.strategy() is not model._strategy():
-            raise ValueError(
-                "The model was not made under this strategy. Create or load it inside "
-                "`strategy.scope()`."
-            )
-        with replicas.scope(model._strategy()):
+        with replicas.scope(model._made_in()):
             return method(model, *args, **kwargs)
 
     return scoped  # type: ignore[return-value]
@@ -44,8 +39,8 @@ class BoltzmannModel(keras.Model):
         self._guard = Guard(self)
         self.train_function: Any = None
         self.test_function: Any = None
-        made_in = replicas.strategy() if replicas.count() > 1 else None
-        self._strategy: Callable[[], Any] = lambda: made_in or replicas.strategy()
+        made_in = replicas.current()
+        self._made_in: Callable[[], Any] = lambda: made_in  # Out of sight of Keras's saving.
         self._next_of_array: Callable[[], list[runs.Run]] | None = None
 
     @abc.abstractmethod
@@ -61,9 +56,8 @@ class BoltzmannModel(keras.Model):
 
     @property
     def distribute_strategy(self) -> Any:
-        strategy = self._strategy()
-        several = strategy and strategy.num_replicas_in_sync > 1
-        return replicas.WholeBatches(strategy) if several else strategy
+        strategy = self._made_in()
+        return super().distribute_strategy if strategy is None else replicas.WholeBatches(strategy)
 
     def _maybe_symbolic_build(self, iterator: Any = None, data_batch: Any = None) -> None:
         """`_prepare` builds everything. Keras's way fails under MultiWorkerMirroredStrategy."""
@@ -126,7 +120,7 @@ class BoltzmannModel(keras.Model):
         self._automatic_steps = steps_per_execution == "auto"
         wanted = not run_eagerly if jit_compile == "auto" else jit_compile
         # Keras refuses XLA for a strategy's whole step, so there the step compiles a part itself.
-        self._xla_in_part = bool(wanted) and not backend.IS_JAX and replicas.count() > 1
+        self._xla_in_part = bool(wanted) and replicas.under_strategy()
         super().compile(
             optimizer=self._default_optimizer() if optimizer is None else optimizer,
             steps_per_execution=1

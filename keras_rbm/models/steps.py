@@ -4,7 +4,7 @@ from typing import Any
 
 from keras import ops
 
-from keras_rbm import backend, replicas, weighting
+from keras_rbm import backend, weighting
 from keras_rbm.backend import Logs, Tensor
 from keras_rbm.data.checks import Batch
 from keras_rbm.layers.base import Phases
@@ -67,7 +67,9 @@ class Trainer(BoltzmannModel):
             return phases, loss, [share * gradient for gradient in gradients]
 
         def update() -> Tensor:
-            phases, loss, gradients = replicas.alone(differentiate, self._xla_in_part)
+            # This part joins no replicas, so XLA can compile it under a strategy.
+            part = backend.jit(differentiate) if self._xla_in_part else differentiate
+            phases, loss, gradients = part()
             layer._commit(phases)
             self.optimizer.apply(gradients, variables)
             self._monitors.record(phases.transition.logs, 1)

@@ -14,7 +14,8 @@ from keras_rbm.machine import Machine, State
 from keras_rbm.samplers import generation
 from keras_rbm.units.base import Units
 
-#: What a sampler keeps between steps. The keys are the weights' names in saved models.
+#: What a sampler keeps between steps. The keys are the weights' names in saved models. Those that
+#: start with "chains" have a row for each chain on their last axis but one, which devices divide.
 Memory: TypeAlias = dict[str, Tensor]
 
 

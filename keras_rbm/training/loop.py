@@ -30,7 +30,7 @@ def make(step: Callable[..., Any], logs: Callable[[], Logs], mode: Mode) -> Loop
     """A loop over `train_step` or `test_step`."""
     if backend.IS_JAX:
         return _on_jax(step, mode.xla and not mode.eager)
-    if mode.xla and not mode.eager and replicas.count() == 1:
+    if mode.xla and not mode.eager and not replicas.under_strategy():
         return _in_xla(step, logs)
     return _step_by_step(step, logs, mode.eager)
 
@@ -95,7 +95,7 @@ def _step_by_step(step: Callable[..., Any], logs: Callable[[], Logs], eager: boo
     """A strategy's replicas cannot meet inside a loop of the graph."""
     import tensorflow as tf
 
-    strategy = replicas.strategy()
+    strategy = tf.distribute.get_strategy()
 
     def one_step(x: Tensor, weights: Tensor) -> Logs:
         strategy.run(lambda: step(Batch(replicas.share(x), replicas.share(weights)).for_keras()))

@@ -1,6 +1,7 @@
 """The batches of one execution, stacked for a loop."""
 
 import itertools
+import math
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
@@ -9,6 +10,8 @@ import numpy as np
 
 from keras_rbm.backend import Tensor
 from keras_rbm.data.checks import Batch
+
+_MOST_VALUES = 2**22
 
 
 class Run(NamedTuple):
@@ -20,6 +23,11 @@ class Run(NamedTuple):
 
     def batch(self, index: Tensor) -> tuple[Tensor, ...]:
         return Batch(self.x[index], self.weights[index]).for_keras()
+
+
+def within_memory(steps: int, batch_values: int) -> int:
+    """How many of these steps to stack, given the numbers in a batch."""
+    return max(1, min(steps, _MOST_VALUES // max(batch_values, 1)))
 
 
 def take(batches: Iterator[Any], steps: int) -> list[Run]:
@@ -49,6 +57,9 @@ def _stacked(batches: list[Any], steps: int) -> list[Run]:
     found = []
     for _, alike in itertools.groupby(map(Batch.of, batches), lambda batch: len(batch.x)):
         group = list(alike)
-        padded = zip(*group, *group[:1] * (steps - len(group)), strict=True)
-        found.append(Run(np.int32(len(group)), *map(np.stack, padded)))
+        height = within_memory(steps, math.prod(group[0].x.shape))
+        for first in range(0, len(group), height):
+            own = group[first : first + height]
+            padded = zip(*own, *own[:1] * (height - len(own)), strict=True)
+            found.append(Run(np.int32(len(own)), *map(np.stack, padded)))
     return found

@@ -13,7 +13,6 @@ from keras_rbm.data.feeds import ArrayFeed
 from keras_rbm.training import runs
 
 _MOST_STEPS_PER_EXECUTION = 32
-_MOST_VALUES_PER_EXECUTION = 2**22
 _BATCH_HOOKS = ("on_batch_begin", "on_batch_end", "on_train_batch_begin", "on_train_batch_end")
 
 
@@ -121,7 +120,7 @@ def steps_per_execution(steps: int | None, batch_values: int, callbacks: Sequenc
     """
     if any(map(_needs_every_batch, callbacks)):
         return 1
-    most = max(1, min(_MOST_STEPS_PER_EXECUTION, _MOST_VALUES_PER_EXECUTION // batch_values))
+    most = runs.within_memory(_MOST_STEPS_PER_EXECUTION, batch_values)
     return max(n for n in range(1, most + 1) if (steps or 0) % n == 0)
 
 

@@ -1,5 +1,7 @@
 """The products of `floor` as one XLA loop, on JAX's default device."""
 
+import functools
+
 import jax
 import numpy as np
 
@@ -11,7 +13,7 @@ def about() -> dict[str, str]:
     return {"version": jax.__version__, "device": jax.devices()[0].device_kind}
 
 
-@jax.jit
+@functools.partial(jax.jit, compiler_options={"xla_cpu_prefer_vector_width": 512})  # As ours has.
 def _loop(kernel: jax.Array, batches: jax.Array, chains: jax.Array) -> tuple[jax.Array, ...]:
     def body(last: tuple[jax.Array, ...], rows: jax.Array) -> tuple[tuple[jax.Array, ...], None]:
         return floor.products(kernel, rows, last[0]), None

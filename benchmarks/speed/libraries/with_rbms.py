@@ -43,6 +43,7 @@ def train(
     kind: type = BBRBM,
     sweeps: int = 1,
     seed: int = 0,
+    centered: bool = True,
 ) -> Job:
     torch.manual_seed(seed)
     model = kind.init_parameters(hidden, SimpleNamespace(data=x), DEVICE, torch.float32)
@@ -55,7 +56,9 @@ def train(
         chains = model.init_chains(batch)
         while True:
             for chosen in torch.randperm(len(x), device=DEVICE).split(batch)[: len(x) // batch]:
-                chains, _ = fit_batch_pcd((data[chosen], weights), chains, model, sweeps, beta=1.0)
+                chains, _ = fit_batch_pcd(
+                    (data[chosen], weights), chains, model, sweeps, 1.0, centered
+                )
                 optimizer.step()
                 if kind is PBRBM:
                     ensure_zero_sum_gauge(model)
@@ -74,6 +77,10 @@ def train(
 
 
 def step(x: np.ndarray, hidden: int, batch: int) -> Job:
+    return train(x, hidden, batch, 0.05, len(x) // batch, centered=False)
+
+
+def default(x: np.ndarray, hidden: int, batch: int) -> Job:
     return train(x, hidden, batch, 0.05, len(x) // batch)
 
 

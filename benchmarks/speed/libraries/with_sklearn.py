@@ -27,4 +27,9 @@ def train(x: np.ndarray, hidden: int, batch: int, rate: float) -> Job:
         biases = {"visible_bias": rbm.intercept_visible_, "hidden_bias": rbm.intercept_hidden_}
         return {"kernel": rbm.components_.T, **biases}
 
-    return Job(lambda: (rbm.partial_fit(next(batches)), 1)[1], parameters)
+    def run() -> int:
+        with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
+            rbm.partial_fit(next(batches))
+        return 1
+
+    return Job(run, parameters)
