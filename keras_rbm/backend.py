@@ -143,11 +143,11 @@ def run_step(
 
 
 def rounded_product(left: Tensor, right: Tensor, dtype: Any) -> Tensor:
-    """The matrix product of factors rounded to `dtype`, summed and returned in float32."""
+    """The matrix product of factors rounded to `dtype`, summed in float32. It has no gradient."""
     left, right = keras.ops.cast(left, dtype), keras.ops.cast(right, dtype)
     if IS_JAX:
         return jax.numpy.matmul(left, right, preferred_element_type="float32")
-    return _widening_product(left, right)
+    return _widening_product(tf.stop_gradient(left), tf.stop_gradient(right))
 
 
 if not IS_JAX:

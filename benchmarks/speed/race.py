@@ -22,7 +22,7 @@ _MODEL = {"hidden": 500, "batch": 100}
 _OUR_UPDATES = (125, 250, 500, 2000)
 _RATES = (0.01, 0.03, 0.1, 0.3, 1.0)
 # Seconds of training, and the rates that go on from there.
-_STAGES = ((8, 3), (16, 3), (32, 2), (64, 2), (128, 0))
+_STAGES = ((8, 3), (16, 2), (32, 2), (64, 1), (128, 0))
 _AIS_STEPS = 2000
 
 

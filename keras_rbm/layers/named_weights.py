@@ -19,6 +19,10 @@ class NamedWeights(keras.layers.Layer):
 
     _load_problem: str | None = None
 
+    def add_weight(self, *args: Any, **kwargs: Any) -> Variable:
+        """Keras would read it in half precision inside `call`, even with `autocast=False`."""
+        return super().add_weight(*args, **{"autocast": False, **kwargs})
+
     def save_own_variables(self, store: Any) -> None:
         store["format_version"] = FORMAT_VERSION
         for weight in self.weights:
