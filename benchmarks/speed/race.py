@@ -20,7 +20,7 @@ from benchmarks.speed.bench import OURS, PEERS, TRAINING_ROWS, Bench
 TARGET = -110.0
 _MODEL = {"hidden": 500, "batch": 100}
 _OUR_UPDATES = (125, 250, 500, 2000)
-_RATES = (0.01, 0.03, 0.1, 0.3, 1.0)
+_RATES = dict.fromkeys(PEERS, (0.01, 0.03, 0.1, 0.3, 1.0)) | {"rbms": (0.1, 0.3, 1.0, 3.0, 10.0)}
 # Seconds of training, and the rates that go on from there.
 _STAGES = ((8, 3), (16, 2), (32, 2), (64, 1), (128, 0))
 _AIS_STEPS = 2000
@@ -57,7 +57,7 @@ def _peer(bench: Bench, name: str) -> Iterator[dict[str, Any]]:
     with bench.start(name) as contender:
         contender("about")
         imports, runs = time.perf_counter() - contender.started, []
-        for rate in _RATES:
+        for rate in _RATES[name]:
             seconds = contender.make(
                 str(rate), "train", "mnist", TRAINING_ROWS, rate=rate, **_MODEL
             )

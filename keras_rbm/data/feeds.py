@@ -54,6 +54,20 @@ class ArrayFeed(keras.utils.PyDataset):
         weights = None if self._weights is None else self._weights[chosen]
         return Batch(x, weights).padded(self._length).for_keras()
 
+    def stand_in(self) -> Any:
+        """As many items, for Keras to count while the loop reads the feed itself.
+
+        Keras opens its data twice in each epoch, which takes tf.data 25 ms if it has a `map`.
+        """
+        if backend.IS_JAX:
+            return self
+        import tensorflow as tf
+
+        options = tf.data.Options()
+        options.autotune.enabled = False
+        options.experimental_optimization.apply_default_optimizations = False
+        return tf.data.Dataset.range(len(self)).with_options(options)
+
     def for_keras(self) -> Any:
         """The feed in the form that the backend reads fastest."""
         if backend.IS_JAX:

@@ -212,7 +212,7 @@ class BoltzmannModel(keras.Model):
         self._next_of_array = (lambda: next(overseer.executions)) if from_array else None
         try:
             return super().fit(
-                feed.for_keras() if from_array else feed,
+                feed.stand_in() if from_array else feed,
                 epochs=epochs,
                 verbose=verbose,
                 callbacks=[overseer, *callbacks],

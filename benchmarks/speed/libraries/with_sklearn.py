@@ -1,4 +1,4 @@
-"""scikit-learn's BernoulliRBM, which stays in float32 if its first data is."""
+"""scikit-learn's BernoulliRBM, in float32."""
 
 import itertools
 
@@ -27,9 +27,6 @@ def train(x: np.ndarray, hidden: int, batch: int, rate: float) -> Job:
         biases = {"visible_bias": rbm.intercept_visible_, "hidden_bias": rbm.intercept_hidden_}
         return {"kernel": rbm.components_.T, **biases}
 
-    def run() -> int:
-        with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
-            rbm.partial_fit(next(batches))
-        return 1
-
-    return Job(run, parameters)
+    # The update inside `fit`. `partial_fit` converts to float64, and takes twice as long.
+    rng = np.random.RandomState(0)
+    return Job(lambda: (rbm._fit(next(batches), rng), 1)[1], parameters)
