@@ -103,6 +103,7 @@ def families():
     deep.pretrain(X, verbose=0)
     with STRATEGY.scope():
         eager = kr.RBM(2, sampler=kr.samplers.FastPersistentCD(chains=5))
+        eager.layer.adapt(X)
     eager.compile(jit_compile=False)
     eager.train_on_batch(X[:1])
     if not ON_JAX:  # The second replica had no row to learn from.
