@@ -1,6 +1,7 @@
 """Boltzmann machines for TensorFlow and Keras 3.
 
-The names in `__all__`, here and in the modules listed there, are public. All else is private.
+The names in `__all__` are public: here, in the modules listed there, and in `plots` and `sklearn`.
+All else is private.
 """
 
 import importlib
@@ -18,6 +19,7 @@ from keras_rbm import (
 )
 from keras_rbm.couplings.uncertainty import WeightUncertainty
 from keras_rbm.likelihood.estimate import Estimate
+from keras_rbm.loading import load_model
 from keras_rbm.models.dbm import DBM
 from keras_rbm.models.dbn import DBN
 from keras_rbm.models.rbm import RBM
@@ -35,14 +37,16 @@ __all__ = [
     "diagnostics",
     "fine_tuning",
     "layers",
+    "load_model",
     "optimizers",
     "presets",
     "samplers",
     "units",
 ]
 
-# These import large libraries, so they are loaded on first use.
-_LAZY = {"datasets"}
+# These import large libraries, so they are loaded on first use. The optional ones are public too,
+# but are not in `__all__`, so that `import *` works without matplotlib and scikit-learn.
+_LAZY = {"datasets", "plots", "sklearn"}
 
 
 def __getattr__(name: str) -> ModuleType:

@@ -1,14 +1,18 @@
 """Keras callbacks for Boltzmann machines."""
 
 import math
+import os
+import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import keras
+import numpy as np
 
-from keras_rbm import arguments
+from keras_rbm import arguments, pictures
 from keras_rbm.likelihood.estimate import METHODS, Estimate
 
-__all__ = ["LogLikelihood"]
+__all__ = ["LogLikelihood", "TensorBoardImages"]
 
 
 class LogLikelihood(keras.callbacks.Callback):
@@ -63,3 +67,67 @@ class LogLikelihood(keras.callbacks.Callback):
         self._first = False
         logs["val_log_likelihood"] = estimate.value
         logs["val_log_likelihood_stderr"] = estimate.stderr
+
+
+class TensorBoardImages(keras.callbacks.Callback):
+    """Writes pictures of the filters and of samples for TensorBoard. Training is not affected.
+
+    Use it beside `keras.callbacks.TensorBoard`, which writes the logs. It needs the packages
+    tensorflow and tensorboard.
+
+    Args:
+        log_dir: TensorBoard's folder. The pictures go to the run "images" in it.
+        every: Epochs between pictures. The last epoch always has them.
+        count: Number of filters, and of samples.
+        steps: Gibbs sweeps for the samples; 0 leaves them out.
+        shape: The image that a row holds, such as (28, 28). By default it is the rows' own shape.
+        seed: Fixes the chains' noise, so that the pictures differ only as the model does.
+    """
+
+    def __init__(
+        self,
+        log_dir: str | os.PathLike[str] = "logs",
+        *,
+        every: int = 1,
+        count: int = 64,
+        steps: int = 1000,
+        shape: Sequence[int] | None = None,
+        seed: int = 0,
+    ) -> None:
+        super().__init__()
+        self._folder, self._shape = os.path.join(log_dir, "images"), shape
+        self._every, self._seed = arguments.integer("every", every), arguments.seed(seed)
+        self._count = arguments.integer("count", count)
+        self._steps = arguments.integer("steps", steps, least=0)
+
+    def on_train_begin(self, logs: Any = None) -> None:
+        # A missing package or a wrong shape is refused now, not after the first epoch.
+        import tensorboard  # noqa: F401
+
+        self._filters()
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        if (epoch + 1) % self._every and epoch + 1 != self.params["epochs"]:
+            return
+        import tensorflow as tf
+
+        found = {"filters": self._filters(), **self._samples()}
+        if not hasattr(self, "_writer"):
+            self._writer = tf.summary.create_file_writer(self._folder)
+        with self._writer.as_default(step=epoch):
+            for name, picture in found.items():
+                tf.summary.image(name, np.atleast_3d(picture.shades())[None])
+        self._writer.flush()
+
+    def _filters(self) -> pictures.Picture:
+        return pictures.of_filters(self.model, self._count, self._shape, None)
+
+    def _samples(self) -> dict[str, pictures.Picture]:
+        if not self._steps:
+            return {}
+        try:
+            rows = self.model.sample(self._count, steps=self._steps, seed=self._seed)
+        except ValueError as error:  # A picture is not worth the end of a fit.
+            warnings.warn(f"TensorBoardImages drew no samples. {error}", stacklevel=2)
+            return {}
+        return {"samples": pictures.of_rows(rows, self._shape, None)}

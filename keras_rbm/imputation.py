@@ -10,10 +10,32 @@ from keras_rbm.backend import Tensor
 from keras_rbm.machine import ODD, Machine, State
 from keras_rbm.network import Network
 from keras_rbm.samplers import generation
+from keras_rbm.units.dropout import Dropout
+
+RUNS = 4
 
 
-@backend.jit
-def run(stages: Network, x: Tensor, steps: Tensor, key: Tensor) -> tuple[Tensor, Tensor]:
+def draw(stages: Network, x: Tensor, steps: Tensor, key: Tensor, first: Tensor = 0) -> Tensor:
+    """`x` with one joint draw of each row's gaps, from run number `first`."""
+    return gaps.filled(x, _run(stages, x, steps, noise.fold(key, first))[0])
+
+
+def means(
+    stages: Network, x: Tensor, steps: Tensor, key: Tensor, first: Tensor = 0, runs: Tensor = RUNS
+) -> Tensor:
+    """`x` with each gap's mean over `runs` runs, which are numbered from `first`."""
+
+    def add(index: Tensor, total: Tensor) -> Tensor:
+        return total + _run(stages, x, steps, noise.fold(key, first + index))[1]
+
+    total = ops.fori_loop(0, runs, add, ops.zeros_like(x))
+    return gaps.filled(x, total / ops.cast(runs, x.dtype))
+
+
+compiled_draw, compiled_means = backend.jit(draw), backend.jit(means)
+
+
+def _run(stages: Network, x: Tensor, steps: Tensor, key: Tensor) -> tuple[Tensor, Tensor]:
     """Each chain's last visible state, and the mean of its conditional means.
 
     The bottom machine runs first, while β rises to 1 over a quarter of the steps. A DBN goes on
@@ -29,7 +51,8 @@ def run(stages: Network, x: Tensor, steps: Tensor, key: Tensor) -> tuple[Tensor,
 
     start = origin, *bottom.draw_base(ops.shape(x)[0], noise.fold(key, 2))[1:]
     state, mean = _averaged(sweep, start, steps, bottom, origin)
-    if len(stages) > 1:
+    # Under dropout there is no joint law for a DBN's chains to follow.
+    if len(stages) > 1 and not isinstance(bottom.layers[1], Dropout):
         directed = network.whole(stages)
 
         def advance(step: Tensor, path: State) -> tuple[State, Tensor]:
@@ -37,7 +60,7 @@ def run(stages: Network, x: Tensor, steps: Tensor, key: Tensor) -> tuple[Tensor,
 
         start = network.upward_path(directed, state[0], noise.fold(key, 4))
         state, mean = _averaged(advance, start, steps, bottom, origin)
-    return state[0], gaps.filled(x, mean)
+    return state[0], mean
 
 
 def _metropolis(stages: Network, x: Tensor, path: State, key: Tensor) -> tuple[State, Tensor]:

@@ -2,6 +2,8 @@
 
 import math
 
+import keras
+import numpy as np
 from keras import ops
 
 from keras_rbm import backend
@@ -20,7 +22,14 @@ def softplus(x: Tensor) -> Tensor:
 
 
 def normal_cdf(x: Tensor) -> Tensor:
-    return ops.erfc(x * -math.sqrt(0.5)) / 2
+    if not keras.backend.is_keras_tensor(x):
+        return ops.erfc(x * -math.sqrt(0.5)) / 2
+    # A classifier may go to ONNX or LiteRT, which have no erfc. This is the Fourier series of the
+    # density, integrated; its period leaves out less of the tails than float64 can hold.
+    reach, counts = 8.5, np.arange(1, 24, dtype=x.dtype)
+    x, waves = ops.clip(x, -reach, reach), counts * (math.pi / reach)
+    heights = np.exp(-(waves**2) / 2) / (math.pi * counts)
+    return ops.sum(ops.sin(ops.expand_dims(x, -1) * waves) * heights, -1) + x / (2 * reach) + 0.5
 
 
 def normal_quantile(probability: Tensor) -> Tensor:

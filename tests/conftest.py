@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+os.environ.setdefault("MPLBACKEND", "agg")
 # The models here are tiny, so compiling takes longer than running. This halves it.
 os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
 ON_JAX = os.environ.get("KERAS_BACKEND") == "jax"

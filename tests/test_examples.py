@@ -1,6 +1,7 @@
-"""The examples and the README's code."""
+"""The examples and the manual's code."""
 
 import ast
+import os
 import re
 from pathlib import Path
 
@@ -25,12 +26,20 @@ def test_the_example_trains_scores_and_writes_its_files(tmp_path):
     assert keras.saving.load_model(tmp_path / "rbm.keras").sample(steps=1).shape == (1, 8, 8)
 
 
-def test_the_readme_code_runs(tmp_path, monkeypatch):
+@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md"])
+def test_the_manuals_code_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.S)
     names = {}
-    exec(code, names)
+    exec("".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.S)), names)
     assert names["rbm"].built
+
+
+def test_the_served_answers_are_the_models_own_even_after_malformed_requests():
+    if not (mlserver := os.environ.get("KERAS_RBM_MLSERVER")):
+        pytest.skip("needs MLServer: set KERAS_RBM_MLSERVER to its program (see docs/serving.md)")
+    out = run_example("serving/serve.py", mlserver)
+    assert len(re.findall(r"HTTP 4\d\d", out)) == 5
+    assert [float(gap) < 1e-4 for gap in re.findall(r"at most (\S+)", out)] == [True] * 6
 
 
 @pytest.mark.slow

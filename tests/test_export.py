@@ -62,7 +62,9 @@ def test_the_saved_model_of_a_loaded_rbm_runs_on_tensorflow_alone(rbm, tmp_path,
 
         os.chdir(sys.argv[1])
         model, x = tf.saved_model.load("served/1"), np.load("x.npy")
-        (default,) = model.signatures["serving_default"](x=tf.constant(x[:1])).values()
+        default = model.signatures["serving_default"](x=tf.constant(x[:1]))["output_0"]
+        run = {"steps": tf.constant(7), "seed": tf.constant(3)}
+        holes = tf.constant(np.where(np.arange(4) < 2, x[:20], np.nan))
         np.savez(
             "y.npz",
             default=default,
@@ -70,6 +72,11 @@ def test_the_saved_model_of_a_loaded_rbm_runs_on_tensorflow_alone(rbm, tmp_path,
             reconstruct=model.reconstruct(x),
             free_energy=model.free_energy(x),
             sample=model.sample(x[:20], 7, 3),
+            **model.signatures["samples"](start=tf.constant(x[:20]), **run),
+            **model.signatures["imputed"](x=holes, **run),
+            **model.signatures["features"](x=tf.constant(x)),
+            **model.signatures["reconstruction"](x=tf.constant(x)),
+            **model.signatures["energy"](x=tf.constant(x)),
             stored=sum(variable.numpy().size for variable in model.variables),
         )
         """,
@@ -82,20 +89,36 @@ def test_the_saved_model_of_a_loaded_rbm_runs_on_tensorflow_alone(rbm, tmp_path,
         np.testing.assert_allclose(served["reconstruct"], rbm.reconstruct(X), atol=1e-6)
         np.testing.assert_allclose(served["free_energy"], rbm.free_energy(X), atol=1e-5)
         np.testing.assert_array_equal(served["sample"], rbm.sample(start=X[:20], steps=7, seed=3))
+        holes = np.where(np.arange(4) < 2, X[:20], np.nan)
+        np.testing.assert_allclose(served["imputed"], rbm.impute(holes, steps=7, seed=3), atol=1e-6)
+        assert_same(
+            [served[name] for name in ("features", "reconstruction", "energy", "samples")],
+            [served[name] for name in ("serve", "reconstruct", "free_energy", "sample")],
+        )
         assert served["stored"] == 12 * 4 + 2 * (12 + 4)  # No chains, no optimiser.
 
 
 def test_export_takes_an_input_signature_and_keeps_other_files(rbm, tmp_path, tf):
     (tmp_path / "notes.txt").write_text("mine")
-    rbm.export(tmp_path, input_signature=[tf.TensorSpec((None, 12), "uint8", "bits")])
-    served = tf.saved_model.load(tmp_path).signatures["serve"]
-    (features,) = served(bits=tf.constant(X.reshape(-1, 12).astype("uint8"))).values()
+    spec = tf.TensorSpec((None, 12), "uint8", "bits")
+    rbm.export(tmp_path, input_signature=[spec], endpoints="serve")
+    served = tf.saved_model.load(tmp_path).signatures
+    assert set(served) == {"serving_default", "serve", "features"}
+    (features,) = served["serve"](bits=tf.constant(X.reshape(-1, 12).astype("uint8"))).values()
     np.testing.assert_allclose(features, rbm.predict(X), atol=1e-6)
     assert (tmp_path / "notes.txt").read_text() == "mine"
-    with pytest.raises(ValueError, match=r"`format` must be one of \['tf_saved_model'\]"):
-        rbm.export(tmp_path, format="onnx")
+    with pytest.raises(ValueError, match=r"`format` must be one of \['tf_saved_model', 'onnx'"):
+        rbm.export(tmp_path, format="openvino")
 
 
+def test_an_endpoint_that_the_model_lacks_is_refused(tmp_path):
+    dbn = kr.DBN([3, 2])
+    dbn.build(X.shape)
+    with pytest.raises(ValueError, match=r"one or more of \['serve', 'reconstruct', 'impute'"):
+        dbn.export(tmp_path, endpoints=["free_energy"])
+
+
+@pytest.mark.slow
 def test_every_kind_of_model_leaves_the_package_with_its_results(tmp_path, tf):
     noisy = {"kernel_initializer": "he_normal", "bias_initializer": "random_normal", "seed": 0}
     pooled = kr.units.SpikeSlab(2)
@@ -119,9 +142,11 @@ def test_every_kind_of_model_leaves_the_package_with_its_results(tmp_path, tf):
         for name in sys.argv[2:]:
             served, tuned = tf.saved_model.load(name), keras.saving.load_model(f"{name}.keras")
             found = {"features": keras.Model(tuned.input, tuned.get_layer("features").output)(x)}
-            for endpoint in set(served.signatures) - {"serving_default"}:
-                more = (2, 5) if endpoint == "sample" else ()
-                found[endpoint] = getattr(served, endpoint)(x, *more)
+            for endpoint in {"serve", "reconstruct", "free_energy"} & set(served.signatures):
+                found[endpoint] = getattr(served, endpoint)(x)
+            if "sample" in served.signatures:
+                found["sample"] = served.sample(x, 2, 5)
+                found["impute"] = served.impute(np.where(np.arange(4) < 2, x, np.nan), 2, 5)
             np.savez(f"{name}.npz", **found)
         """,
         tmp_path,
@@ -135,6 +160,8 @@ def test_every_kind_of_model_leaves_the_package_with_its_results(tmp_path, tf):
         if name != "wss":
             expected["reconstruct"] = model.reconstruct(X)
             expected["sample"] = model.sample(start=X, steps=2, seed=5)
+            holes = np.where(np.arange(4) < 2, X, np.nan)
+            expected["impute"] = model.impute(holes, steps=2, seed=5)
         with np.load(tmp_path / f"{name}.npz") as found:
             assert set(found) == set(expected)
             for key, value in expected.items():

@@ -12,13 +12,15 @@ from tests.support import run_python
 ROOT = Path(__file__).parents[1]
 RELEASED = {
     kr: "RBM DBN DBM Estimate WeightUncertainty callbacks datasets diagnostics fine_tuning layers "
-    "optimizers presets samplers units",
-    kr.callbacks: "LogLikelihood",
+    "load_model optimizers presets samplers units",
+    kr.callbacks: "LogLikelihood TensorBoardImages",
     kr.datasets: "load",
     kr.diagnostics: "Comparison Report compare diagnose",
     kr.fine_tuning: "conjugate_gradient",
     kr.layers: "RBMLayer DBMLayer",
     kr.optimizers: "DecayingRMSprop ImprovedCD RotatedRMSprop",
+    kr.plots: "filters samples reconstructions weight_uncertainty learning_curves",
+    kr.sklearn: "RBMTransformer DBNClassifier DBNRegressor",
     kr.presets: "wrbm wdbn wdbm wssdbm grbm pc_grbm rpc_grbm spc_grbm",
     kr.samplers: "ContrastiveDivergence PersistentCD FastPersistentCD ParallelTempering "
     "TrajectoryTempering",

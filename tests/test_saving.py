@@ -1,5 +1,6 @@
 import inspect
 import json
+import zipfile
 from pathlib import Path
 
 import h5py
@@ -196,16 +197,58 @@ def test_weights_of_another_shape_or_a_newer_format_are_refused(tmp_path):
         other.load_weights(path)
 
 
+def test_weights_that_fit_only_in_part_leave_the_model_as_it_was(tmp_path):
+    saved, other = kr.DBN([3, 2], seed=0), kr.DBN([3, 4], seed=1)
+    for model in (saved, other):
+        model.build(X.shape)
+    saved.save_weights(tmp_path / "a.weights.h5")
+    before = other.get_weights()
+    with pytest.raises(ValueError, match="the file has"):
+        other.load_weights(tmp_path / "a.weights.h5")
+    assert_same(before, other.get_weights())
+
+
+def test_a_truncated_damaged_or_foreign_file_is_refused_with_the_reason(tmp_path):
+    path = tmp_path / "a.keras"
+    with pytest.raises(FileNotFoundError):
+        kr.load_model(path)
+    with pytest.raises(ValueError, match="it is a folder"):
+        kr.load_model(tmp_path)
+    good = FIXTURES[0].read_bytes()
+    middle = len(good) // 2
+    for content, reason in [
+        (good[:middle], "cut short"),
+        (good[:-1], "cut short"),
+        (b"", "cut short"),
+        (b"a,b\n1,2\n", "not a `.keras` file"),
+        (good[:middle] + b"????" + good[middle + 4 :], "is damaged"),
+    ]:
+        path.write_bytes(content)
+        with pytest.raises(ValueError, match=rf"Cannot open .*a\.keras: .*{reason}"):
+            kr.load_model(path)
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("x.npy", b"")
+    with pytest.raises(ValueError, match="no Keras model"):
+        kr.load_model(path)
+    keras.Sequential([keras.Input((2,)), keras.layers.Dense(1)]).save(path)
+    with pytest.raises(ValueError, match="no part from keras_rbm"):
+        kr.load_model(path)
+
+
+def test_a_file_that_holds_code_is_refused(tmp_path):
+    layers = [keras.Input((2,)), kr.layers.RBMLayer(2), keras.layers.Lambda(lambda x: x + 1)]
+    keras.Sequential(layers).save(tmp_path / "a.keras")
+    with pytest.raises(ValueError, match="arbitrary code"):
+        kr.load_model(tmp_path / "a.keras")
+
+
 def test_there_are_fixtures():
     assert len(FIXTURES) >= 17
 
 
 @pytest.mark.parametrize("path", FIXTURES, ids=lambda path: path.stem)
 def test_files_from_released_versions_open_whole_and_train(path):
-    model, expected = (
-        keras.saving.load_model(path),
-        json.loads(path.with_suffix(".json").read_text()),
-    )
+    model, expected = kr.load_model(path), json.loads(path.with_suffix(".json").read_text())
     x = np.array(expected["x"], "float32")
     np.testing.assert_allclose(model.predict(x, verbose=0), expected["predict"], atol=1e-5)
     for layer, sums in zip(model.layers, expected["weight_sums"], strict=True):

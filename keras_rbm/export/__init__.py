@@ -1,1 +1,1 @@
-"""Ways out of the package: stock Keras classifiers and SavedModel."""
+"""Ways out of the package: stock Keras models, SavedModel, ONNX and LiteRT."""

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import keras
 import numpy as np
+from keras import ops
 from numpy.typing import NDArray
 
 from keras_rbm import backend, mean_field, network
@@ -38,17 +39,36 @@ def to_classifier(
         return keras.layers.Dropout(dropout, seed=next(seeds), dtype=dtype)(x) if dropout else x
 
     inputs = keras.Input(row_shape, dtype=dtype, name="x")
+    return model(inputs, head(drop(features(stages, inputs, dtype, drop))), "classifier")
+
+
+def model(inputs: Tensor, outputs: Any, name: str) -> keras.Model:
+    """A model whose constants are arrays. ONNX's converter would take a tensor for an input."""
+
+    def call(operation: Any, *arguments: Any, **options: Any) -> Any:
+        arrays = (backend.to_numpy(each) if ops.is_tensor(each) else each for each in arguments)
+        return operation(*arrays, **options)
+
+    traced = keras.Model(inputs, outputs, name=name)
+    clone = keras.models.clone_model(traced, call_function=call)
+    clone.set_weights(traced.get_weights())
+    return clone
+
+
+def features(
+    stages: Network, rows: Tensor, dtype: str, drop: Callable[[Tensor], Tensor] = lambda x: x
+) -> Tensor:
+    """The network's output for symbolic rows. `drop` follows each hidden layer but the last."""
     # Under "channels_first" Flatten would reorder the pixels.
-    x = keras.layers.Flatten(data_format="channels_last", dtype=dtype, name="flatten")(inputs)
+    x = keras.layers.Flatten(data_format="channels_last", dtype=dtype, name="flatten")(rows)
     numbers, stages = itertools.count(1), backend.map_tree(backend.to_numpy, stages)
     x = network.encode(stages, x)
     for index, stage in enumerate(stages):
-        x = _features(stage, drop(x) if index else x, drop, numbers)
-    x = keras.layers.Identity(dtype=dtype, name="features")(x)
-    return keras.Model(inputs, head(drop(x)), name="classifier")
+        x = _stage(stage, drop(x) if index else x, drop, numbers)
+    return keras.layers.Identity(dtype=dtype, name="features")(x)
 
 
-def _features(
+def _stage(
     stage: Stage, x: Tensor, drop: Callable[[Tensor], Tensor], numbers: Iterator[int]
 ) -> Tensor:
     """Frozen copies of the weights run mean field, and trainable ones make its last sweep.

@@ -7,9 +7,18 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_rbm import backend, network, noise
+from keras_rbm import backend, imputation, network, noise
 from keras_rbm.backend import Tensor
 from keras_rbm.network import Network
+
+#: The name of each endpoint's result.
+RESULTS = {
+    "serve": "features",
+    "reconstruct": "reconstruction",
+    "free_energy": "energy",
+    "impute": "imputed",
+    "sample": "samples",
+}
 
 
 class _Endpoints(keras.layers.Layer):
@@ -32,6 +41,11 @@ class _Endpoints(keras.layers.Layer):
     def free_energy(self, x: Tensor) -> Tensor:
         return network.free_energy(self._stages(), self._flat(x))
 
+    def impute(self, x: Tensor, steps: Tensor, seed: Tensor) -> Tensor:
+        steps = ops.maximum(steps, 1)  # The mean of no steps would be NaN.
+        filled = imputation.means(self._stages(), self._flat(x), steps, noise.key(seed))
+        return self._like(x, filled)
+
     def sample(self, start: Tensor, steps: Tensor, seed: Tensor) -> Tensor:
         draws = network.continue_from(self._stages(), self._flat(start), steps, noise.key(seed))
         return self._like(start, draws)
@@ -48,19 +62,27 @@ class _Endpoints(keras.layers.Layer):
 
 
 def write(stages: Network, names: Sequence[str], rows: Any, dtype: str, path: str) -> None:
-    """Writes the named endpoints, which take rows as described by the spec `rows`."""
+    """Writes the named endpoints, which take rows as described by the spec `rows`.
+
+    Keras calls an endpoint's output `output_0`, and clients count on that being the only one. So
+    each endpoint has a twin, in which the signature and its output are named after the result.
+    """
     import tensorflow as tf
 
     endpoints = _Endpoints(stages, math.prod(rows.shape[1:]), dtype)
     archive = keras.export.ExportArchive()
     archive.track(endpoints)
-    x, start = (
-        tf.TensorSpec(rows.shape, rows.dtype or dtype, n) for n in (rows.name or "x", "start")
-    )
+    x, start = (tf.TensorSpec(rows.shape, rows.dtype, name) for name in (rows.name, "start"))
     counts = [tf.TensorSpec((), "int32", name) for name in ("steps", "seed")]
+    inputs = {"impute": [x, *counts], "sample": [start, *counts]}
     for name in names:
-        signature = [start, *counts] if name == "sample" else [x]
-        archive.add_endpoint(name, getattr(endpoints, name), signature)
+        function, signature = getattr(endpoints, name), inputs.get(name, [x])
+        archive.add_endpoint(name, function, signature)
+        archive.add_endpoint(RESULTS[name], _named(RESULTS[name], function), signature)
     # JAX cannot differentiate a loop whose length is an input, and would try to.
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     archive.write_out(path, options=options, verbose=False)
+
+
+def _named(result: str, function: Callable[..., Tensor]) -> Callable[..., dict[str, Tensor]]:
+    return lambda *inputs: {result: function(*inputs)}

@@ -17,7 +17,6 @@ from keras_rbm import (
     backend,
     distributions,
     files,
-    gaps,
     imputation,
     network,
     noise,
@@ -25,10 +24,9 @@ from keras_rbm import (
     padding,
 )
 from keras_rbm.backend import Tensor
-from keras_rbm.data import checks
 from keras_rbm.data.checks import Batch
 from keras_rbm.data.moments import Moments
-from keras_rbm.export import classifier, saved_model
+from keras_rbm.export import classifier, portable, request, saved_model
 from keras_rbm.likelihood import scores
 from keras_rbm.likelihood.estimate import METHODS, Estimate
 from keras_rbm.models.steps import Trainer
@@ -57,7 +55,7 @@ class GenerativeModel(Trainer):
         x: Any,
         *,
         steps: int = 100,
-        runs: int = 4,
+        runs: int = imputation.RUNS,
         probabilities: bool = False,
         seed: int | None = None,
     ) -> NDArray[Any]:
@@ -220,30 +218,40 @@ class GenerativeModel(Trainer):
         format: str = "tf_saved_model",
         verbose: bool | None = None,
         input_signature: Any = None,
+        *,
+        endpoints: str | Sequence[str] | None = None,
     ) -> None:
-        """Writes a SavedModel that runs on TensorFlow alone.
-
-        Its endpoints are `serve(x)` and, where the model has them, `reconstruct(x)`,
-        `free_energy(x)` and `sample(start, steps, seed)`.
+        """Writes the model in a form that runs without keras_rbm.
 
         Args:
-            filepath: The folder to write.
-            format: Only "tf_saved_model".
-            verbose: Whether to print the folder and its endpoints. None is yes.
+            filepath: The folder of a SavedModel, or the file of another format.
+            format: "tf_saved_model", or for the features alone "onnx" or "litert".
+            verbose: Whether to print the path and its endpoints. None is yes.
             input_signature: A spec for the rows, alone or in a list. The default is float rows
                 shaped like the training data, in batches of any size.
+            endpoints: Any of "serve", which is `predict`, "reconstruct", "free_energy", "impute"
+                and "sample". The first is the default signature. None is all that the model and
+                the format have.
         """
         stages, bottom = self._network(), self._bottom()
-        arguments.choice("format", format, ("tf_saved_model",))
-        specs = input_signature if isinstance(input_signature, list | tuple) else [input_signature]
-        spec = specs[0] or keras.InputSpec(shape=(None, *bottom._row_shape))
-        checks.row_shape(tuple(spec.shape[1:]), bottom._row_shape)
-        names = ["serve", "free_energy"] if len(stages) == 1 else ["serve"]
-        names += ["reconstruct", "sample"] if self._has_way_down() else []
+        arguments.choice("format", format, ("tf_saved_model", *portable.FORMATS))
+        rows = request.rows(input_signature, bottom._row_shape, bottom.dtype)
+        if format in portable.FORMATS:
+            names = request.endpoints(endpoints or "serve", tuple(saved_model.RESULTS))
+            portable.check(format, names, bottom.dtype, filepath)
+            write = functools.partial(portable.write, stages, format)
+        else:
+            names = request.endpoints(endpoints, self._endpoints())
+            write = functools.partial(saved_model.write, stages, names)
         with files.staged(filepath) as path:
-            saved_model.write(stages, names, spec, bottom.dtype, path)
+            write(rows, bottom.dtype, path)
         if verbose is None or verbose:
             print(f"Exported {', '.join(names)} to {os.fspath(filepath)}")
+
+    def _endpoints(self) -> tuple[str, ...]:
+        energy = ("free_energy",) if len(self._stack()) == 1 else ()
+        downward = ("reconstruct", "impute", "sample") if self._has_way_down() else ()
+        return "serve", *energy, *downward
 
     def _network(self, key: Tensor | None = None) -> Network:
         """The stages. Uncertain kernels are drawn with `key`, or are their means."""
@@ -285,15 +293,14 @@ class GenerativeModel(Trainer):
         self._require_chains()
         # Read in full precision, so that the observed values come back as they were.
         stages, source = self._network(), self._read(x, gaps=True, dtype="float64")
-        if self._bottom()._settings.dropout:  # It has no joint law for a DBN's chains to follow.
-            stages = stages[:1]
-        sweeps = ops.convert_to_tensor(arguments.integer("steps", steps))
-        keys = map(functools.partial(noise.fold, self._call_key(seed)), itertools.count())
+        steps, key = arguments.integer("steps", steps), self._call_key(seed)
+        firsts, count = itertools.count(step=runs or 1), ops.convert_to_tensor
 
         def fill(stages: Network, states: Tensor) -> Tensor:
-            chains = [imputation.run(stages, states, sweeps, next(keys)) for _ in range(runs or 1)]
-            found = sum(means for _, means in chains) / runs if runs else chains[0][0]
-            return gaps.filled(states, found)
+            common = stages, states, count(steps), key, count(next(firsts))
+            if runs:
+                return imputation.compiled_means(*common, count(runs))
+            return imputation.compiled_draw(*common)
 
         filled = []
         for batch in source.batches():

@@ -8,11 +8,11 @@ from keras_rbm import backend, weighting
 from keras_rbm.backend import Logs, Tensor
 from keras_rbm.data.checks import Batch
 from keras_rbm.layers.base import Phases
-from keras_rbm.models.base import BoltzmannModel
+from keras_rbm.models.fitting import Fitter
 from keras_rbm.training.monitors import Monitors
 
 
-class Trainer(BoltzmannModel):
+class Trainer(Fitter):
     """Trains one layer of the stack, by default the top one."""
 
     def _add_monitors(self, with_pseudo_likelihood: bool) -> None:

@@ -1,6 +1,6 @@
 """What an RBM and a DBM share: they are one machine, in one layer."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 from numpy.typing import NDArray
@@ -39,8 +39,7 @@ class UndirectedModel(GenerativeModel):
                 "A pseudo-likelihood needs discrete visible units of one type, one hidden layer, "
                 "no dropout and no `allow_missing`. Use `log_likelihood` or `evaluate`."
             )
-        batches = self._read(x).states()
-        return self._map(lambda stages, x: _pseudo_likelihood(stages[0].machine, x), batches)
+        return self._pseudo_likelihoods(self._read(x).states())
 
     def get_config(self) -> dict[str, Any]:
         own = {"name": self.name, "trainable": self.trainable}
@@ -48,6 +47,10 @@ class UndirectedModel(GenerativeModel):
 
     def _stack(self) -> Sequence[BoltzmannLayer]:
         return [self.layer]
+
+    def _pseudo_likelihoods(self, batches: Iterable[NDArray[Any]]) -> NDArray[Any]:
+        """A value between a unit's states scores its cross-entropy."""
+        return self._map(lambda stages, x: _pseudo_likelihood(stages[0].machine, x), batches)
 
     def _has_pseudo_likelihood(self) -> bool:
         settings = self.layer._settings

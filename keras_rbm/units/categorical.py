@@ -77,7 +77,8 @@ class Categorical(Discrete):
         return self if self.is_settled else type(self)(int(largest.max(initial=1)) + 1)
 
     def encode(self, x: Tensor) -> Tensor:
-        return _flat(self._one_hot(x) + ops.expand_dims(x, -1) * 0)  # NaN stays NaN.
+        codes = ops.expand_dims(x, -1)
+        return _flat(ops.where(ops.isnan(codes), codes, self._one_hot(x)))
 
     def decode(self, x: Tensor) -> Tensor:
         return ops.cast(ops.argmax(self.grouped(x), axis=-1), x.dtype)
