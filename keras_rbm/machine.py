@@ -105,9 +105,10 @@ class Machine(NamedTuple):
         return self._replace(layers=layers)
 
     def based_on(self, means: Sequence[Tensor]) -> "Machine":
-        """The same machine, whose layers have these mean signals at β = 0.
+        """The same machine, with the base fields that give its uncoupled layers these mean signals.
 
-        Units that no field sets to a given mean feel their neighbours' means instead.
+        Those are the means at β = 0, except in truncated Gaussian visible units, whose mean rises
+        as they widen. Units that no field sets to a given mean feel their neighbours' means.
         """
         base = [units.field_for(mean) for units, mean in zip(self.layers, means, strict=True)]
         if any(field is None for field in base):

@@ -23,6 +23,15 @@ def test_a_regulariser_adds_its_gradient():
     np.testing.assert_allclose(steps[0] - steps[1], 0.3 * np.sign(kernel) + 0.4 * kernel, atol=1e-5)
 
 
+def test_an_activity_regulariser_is_warned_of_in_fit_and_acts_in_another_model():
+    rbm = compiled(activity_regularizer=keras.regularizers.L1(1.0))
+    with pytest.warns(UserWarning, match="ignores `activity_regularizer`") as caught:
+        rbm.fit(X, epochs=0)
+    assert caught[0].filename == __file__
+    features = array(rbm.layer(X[:1]))
+    assert array(sum(rbm.layer.losses)) == pytest.approx(features.sum())
+
+
 @pytest.mark.parametrize("target", [0.03, 0.8])
 def test_hidden_units_approach_their_target(target):
     rbm = compiled(

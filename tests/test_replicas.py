@@ -1,9 +1,7 @@
 """Data-parallel training. Devices are fixed when a process starts, so each engine gets its own."""
 
-import contextlib
 import json
 import re
-import socket
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -11,6 +9,7 @@ import keras
 import numpy as np
 import pytest
 
+from benchmarks.speed import ports
 from tests.support import compiled, patterns, run_command, trained
 
 ROOT = Path(__file__).parents[1]
@@ -20,9 +19,7 @@ ENGINES = ["jax", "mirrored", "workers"]
 def run_on(engine, arguments):
     """The first process's output. `arguments` takes a process's index and all the addresses."""
     count = 2 if engine == "workers" else 1
-    with contextlib.ExitStack() as stack:
-        free = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        hosts = [f"127.0.0.1:{each.getsockname()[1]}" for each in free]
+    hosts = ports.free_hosts(count)
     settings = {
         "KERAS_BACKEND": "jax" if engine == "jax" else "tensorflow",
         "PYTHONPATH": str(ROOT),

@@ -53,5 +53,6 @@ def test_a_ladder_with_too_few_snapshots_warns():
     x = np.repeat(rng.random((1000, 8)) < 0.5, 25, axis=1)
     rbm = compiled(16, sampler=kr.samplers.TrajectoryTempering(2, chains=10))
     rbm.fit(x, epochs=50, verbose=0)
-    with pytest.warns(UserWarning, match="more `snapshots`"):
+    with pytest.warns(UserWarning, match="more `snapshots`") as caught:
         rbm.sample(steps=2)
+    assert caught[0].filename == __file__

@@ -2,12 +2,11 @@
 
 import contextlib
 import json
-import socket
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from benchmarks.speed import race
+from benchmarks.speed import ports, race
 from benchmarks.speed.bench import TRAINING_ROWS, Bench, Contender
 
 # Each setting: the backend, the job and the number of processes.
@@ -50,11 +49,7 @@ def _trained(bench: Bench, name: str, kind: str, processes: int) -> dict[str, fl
 
 
 def _cluster(processes: int) -> list[dict[str, str]]:
-    with contextlib.ExitStack() as stack:
-        free = [
-            stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(processes)
-        ]
-        cluster = {"worker": [f"127.0.0.1:{each.getsockname()[1]}" for each in free]}
+    cluster = {"worker": ports.free_hosts(processes)}
     tasks = ({"type": "worker", "index": index} for index in range(processes))
     return [{"TF_CONFIG": json.dumps({"cluster": cluster, "task": task})} for task in tasks]
 

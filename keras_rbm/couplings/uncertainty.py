@@ -1,5 +1,5 @@
 import math
-from typing import Any, Self
+from typing import Any
 
 import keras
 import numpy as np
@@ -8,10 +8,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from keras_rbm import arguments, distributions
 from keras_rbm.backend import Tensor
+from keras_rbm.configurable import Configurable
 
 
 @keras.saving.register_keras_serializable(package="keras_rbm")
-class WeightUncertainty:
+class WeightUncertainty(Configurable):
     """Random kernels, W = μ + softplus(ρ)·ε with ε ~ N(0, 1), whose μ and ρ are trained.
 
     Each update draws one W for both directions and both phases. Without a prior the scales drift
@@ -54,17 +55,6 @@ class WeightUncertainty:
         """The KL divergence from the prior, summed over the weights."""
         prior = distributions.normal(ops.zeros((), distribution.dtype), self.prior_scale)
         return ops.sum(distribution.kl_divergence(prior))
-
-    def __repr__(self) -> str:
-        given = ", ".join(f"{name}={value!r}" for name, value in self.get_config().items())
-        return f"WeightUncertainty({given})"
-
-    def get_config(self) -> dict[str, Any]:
-        return dict(vars(self))
-
-    @classmethod
-    def from_config(cls, config: dict[str, Any]) -> Self:
-        return cls(**config)
 
 
 def rho_for(scale: ArrayLike) -> NDArray[Any]:

@@ -2,14 +2,14 @@
 
 import functools
 import itertools
-import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import keras
+import numpy as np
 from numpy.typing import NDArray
 
-from keras_rbm import padding, replicas
+from keras_rbm import cautions, padding, replicas
 from keras_rbm.data.checks import Batch
 from keras_rbm.data.feeds import ArrayFeed, ConvertedFeed
 from keras_rbm.data.schema import Schema
@@ -17,9 +17,13 @@ from keras_rbm.data.sources import Source
 
 
 class _Stream(Source):
-    def _usual_rows(self) -> int:
-        """Batches are padded to this length, or to it times a power of two, to spare compiling."""
-        return padding.multiple(self.first_shape[0], replicas.count())
+    def _lengths(self) -> NDArray[np.int64]:
+        """A batch is padded to the first of these that holds it, to spare compiling.
+
+        An empty batch stays so, for the step to refuse it.
+        """
+        usual = padding.multiple(self.first_shape[0], replicas.count())
+        return np.array([0, *(usual << doublings for doublings in range(32))], "int64")
 
 
 class DatasetSource(_Stream):
@@ -53,19 +57,16 @@ class DatasetSource(_Stream):
     def for_training(self, batch_size: int, steps: int | None) -> tuple[Any, int | None]:
         import tensorflow as tf
 
-        dtype, scale, usual = self.schema.dtype, self._mean_weight, self._usual_rows()
+        dtype, scale, lengths = self.schema.dtype, self._mean_weight, self._lengths()
 
         @tf.autograph.experimental.do_not_convert
         def flatten(*batch: Any) -> Any:
             x, weights = Batch.of(batch)
-            rows = tf.shape(x)[0]
+            rows = tf.shape(x, "int64")[0]
             x = tf.reshape(tf.cast(x, dtype), (rows, self.width))
             weights = tf.ones(rows) if weights is None else tf.cast(weights, "float64") / scale
             weights = tf.reshape(tf.cast(weights, dtype), (rows,))
-            # An empty batch stays so, for the step to refuse it.
-            start = [usual * tf.sign(rows)]
-            (length,) = tf.while_loop(lambda n: n < rows, lambda n: [2 * n], start)
-            added = [0, length - rows]
+            added = [0, tf.gather(lengths, tf.searchsorted(lengths, [rows])[0]) - rows]
             return Batch(tf.pad(x, [added, [0, 0]]), tf.pad(weights, [added])).for_keras()
 
         return self.data.map(flatten), steps
@@ -76,11 +77,11 @@ class DatasetSource(_Stream):
 
 class _PythonSource(_Stream):
     def _conversion(self) -> Callable[[Any], tuple[Any, ...]]:
-        return functools.partial(self._converted, self._mean_weight, self._usual_rows())
+        return functools.partial(self._converted, self._mean_weight, self._lengths())
 
-    def _converted(self, scale: float, usual: int, batch: Any) -> tuple[Any, ...]:
+    def _converted(self, scale: float, lengths: NDArray[np.int64], batch: Any) -> tuple[Any, ...]:
         x, weights = self._flat(batch, self.schema.dtype)
-        length = usual << ((len(x) - 1) // usual).bit_length()
+        length = int(lengths[np.searchsorted(lengths, len(x))])
         return Batch(x, None if weights is None else weights / scale).padded(length).for_keras()
 
 
@@ -107,10 +108,9 @@ class GeneratorSource(_PythonSource):
         super().__init__(data, schema)
         rows, first, *others = self.first_shape
         if schema.row_shape is None and rows == first and others in ([], [1], [3]):
-            warnings.warn(
+            cautions.warn(
                 f"The generator's first item, of shape {self.first_shape}, is read as a "
-                "batch. If it is one image, yield batches; if not, build the model first.",
-                stacklevel=2,
+                "batch. If it is one image, yield batches; if not, build the model first."
             )
 
     def survey(self) -> Iterator[Batch]:

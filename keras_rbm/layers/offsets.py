@@ -19,7 +19,7 @@ class Offsets:
     """A centered layer of units feels `shift − W · mean of its neighbours` besides its bias.
 
     When a mean moves, the shifts make up for it, so that the model stays the same. Centered or
-    not, the means are those that tempering has at β = 0.
+    not, the means set the base fields of tempering.
     """
 
     def __init__(self, owner: NamedWeights, sizes: Mapping[str, int], centered: bool) -> None:

@@ -69,6 +69,12 @@ class Settings:
         self.seed = None if seed is None else arguments.seed(seed)
         self._check_together()
 
+    @property
+    def prior(self) -> WeightUncertainty | None:
+        """The weight uncertainty, if it has a prior."""
+        uncertainty = self.weight_uncertainty
+        return uncertainty if uncertainty and uncertainty.prior_scale else None
+
     def wrap(self, layers: Sequence[Units]) -> tuple[Units, ...]:
         """Bound units, with the sampler's transform and with dropout."""
         visible, *hidden = layers
@@ -135,8 +141,8 @@ class Settings:
                     "Between two layers of unbounded units, the limit that keeps Z finite would "
                     "undo a `kernel_mask`. Make one of the layers discrete."
                 )
-            if mask is not None and isinstance(self.sampler, samplers.FastPersistentCD):
-                raise ValueError('Fast weights ignore a `kernel_mask`. Pass sampler="pcd" or "pt".')
+            if mask is not None:
+                self.sampler.check_mask()
         if self.dropout and self.sampler.persistent:
             raise ValueError(
                 "With dropout each row has a model of its own, which a persistent chain cannot "

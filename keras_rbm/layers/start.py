@@ -1,11 +1,9 @@
 """The parameters and means that training starts from, given the data's moments."""
 
-import warnings
-
 import numpy as np
 from keras import ops
 
-from keras_rbm import backend
+from keras_rbm import backend, cautions
 from keras_rbm.backend import Tensor
 from keras_rbm.data.moments import Moments
 from keras_rbm.layers.settings import Settings
@@ -60,10 +58,9 @@ def _without_gaps(machine: Machine, data: Moments) -> Moments:
 def _warn_of_rounding(data: Moments, dtype: str) -> None:
     step = abs(data.mean) * np.finfo(dtype).eps
     if len(lost := np.flatnonzero(np.where(data.spread > 0, data.spread, 1) < 100 * step)):
-        warnings.warn(
+        cautions.warn(
             f"Columns {lost[:10].tolist()} vary too little beside their mean for {dtype} to hold "
-            "their differences. Subtract a constant from them.",
-            stacklevel=2,
+            "their differences. Subtract a constant from them."
         )
 
 

@@ -4,7 +4,6 @@ The chains live on the even layers, and the odd ones are summed out.
 """
 
 import math
-import warnings
 from typing import Any
 
 import keras
@@ -13,7 +12,7 @@ from keras import ops
 from numpy.typing import NDArray
 from scipy.special import logsumexp, softmax
 
-from keras_rbm import backend, noise, padding
+from keras_rbm import backend, cautions, noise, padding
 from keras_rbm.backend import Tensor
 from keras_rbm.likelihood.estimate import Estimate
 from keras_rbm.machine import EVEN, ODD, Machine, State, only
@@ -59,10 +58,9 @@ def reverse_ais(
     forward, forward_stderr = _log_mean(log_weights)
     gap = abs(forward + log_mean)
     if gap > max(_TOLERATED_GAP, 3 * math.hypot(stderr, forward_stderr)):
-        warnings.warn(
+        cautions.warn(
             f"AIS and reverse AIS disagree about log Z by {gap:.3g} nats, so neither can be "
-            f"trusted. Raise `steps` above {steps}.",
-            stacklevel=4,
+            f"trusted. Raise `steps` above {steps}."
         )
     return Estimate(_base_log_partition(machine) - log_mean, stderr, "reverse_ais")
 

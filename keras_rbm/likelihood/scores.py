@@ -1,7 +1,6 @@
 """Chooses an estimator of log Z, and joins it to the rows' free energies."""
 
 import dataclasses
-import functools
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -89,14 +88,15 @@ def log_likelihood(stages: Network, batches: Iterable[NDArray[Any]], request: Re
 
 def _energies(stages: Network, batch: NDArray[Any], key: Tensor) -> NDArray[np.float64]:
     """Free energies, of shape (draws, rows)."""
-
-    def drawn(draw: int, stages: Network, x: Tensor) -> Tensor:
-        return network.compiled_sampled_free_energy(stages, x, noise.fold(key, draw))
-
-    functions: list[Any] = [functools.partial(drawn, draw) for draw in range(_DRAWS)]
     if len(stages) == 1:
-        functions = [network.compiled_free_energy]
-    return np.array([network.on_rows(each, stages, batch) for each in functions], "float64")
+        return network.on_rows(network.compiled_free_energy, stages, batch)[None].astype("float64")
+
+    def drawn(key: Tensor) -> NDArray[Any]:
+        return network.on_rows(
+            lambda stages, x: network.compiled_sampled_free_energy(stages, x, key), stages, batch
+        )
+
+    return np.array([drawn(noise.fold(key, draw)) for draw in range(_DRAWS)], "float64")
 
 
 def _shows(verbose: int | str, machine: Machine, states: float) -> bool:

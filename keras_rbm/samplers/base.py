@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from keras_rbm import arguments
 from keras_rbm.backend import Logs, Tensor
+from keras_rbm.configurable import Configurable
 from keras_rbm.machine import Machine, State
 from keras_rbm.samplers import generation
 from keras_rbm.units.base import Units
@@ -38,7 +39,7 @@ class Transition(NamedTuple):
     logs: Logs
 
 
-class Sampler(abc.ABC):
+class Sampler(Configurable, abc.ABC):
     """A pure transition that yields the negative phase of a training step."""
 
     #: The keys of `Transition.logs`.
@@ -54,8 +55,11 @@ class Sampler(abc.ABC):
         #: The layer applies it to the machine that it hands to `step`.
         self.visible_transform = visible_transform
 
-    def check_layers(self, layers: Sequence[Units]) -> None:  # noqa: B027
+    def check_layers(self, layers: Sequence[Units]) -> None:
         """Raises if this sampler cannot train layers of these types."""
+
+    def check_mask(self) -> None:
+        """Raises if its chains would not keep to a `kernel_mask`."""
 
     @abc.abstractmethod
     def initial_memory(self, layout: Layout) -> dict[str, NDArray[Any]]:
@@ -79,17 +83,6 @@ class Sampler(abc.ABC):
         plain = copy.copy(self)
         plain.visible_transform = None
         return plain
-
-    def get_config(self) -> dict[str, Any]:
-        return dict(vars(self))
-
-    @classmethod
-    def from_config(cls, config: dict[str, Any]) -> Self:
-        return cls(**config)
-
-    def __repr__(self) -> str:
-        arguments = ", ".join(f"{name}={value!r}" for name, value in self.get_config().items())
-        return f"{type(self).__name__}({arguments})"
 
 
 def numbered(name: str, values: Sequence[Any]) -> dict[str, Any]:

@@ -53,6 +53,9 @@ class FastPersistentCD(PersistentCD):
                 'no distribution to sample. Pass sampler="pcd" or "pt".'
             )
 
+    def check_mask(self) -> None:
+        raise ValueError('Fast weights ignore a `kernel_mask`. Pass sampler="pcd" or "pt".')
+
     def initial_memory(self, layout: Layout) -> dict[str, NDArray[Any]]:
         return {
             **super().initial_memory(layout),

@@ -26,9 +26,10 @@ _LADDER_RATE = 0.01
 class ParallelTempering(Ladder):
     """Persistent chains on a ladder from β = 0 to β = 1, whose neighbours swap states.
 
-    At β = 0 the units are independent, with the data's means. After the Gibbs sweeps, neighbours
-    swap with probability min(1, exp((βᵢ − βⱼ)(Δᵢ − Δⱼ))), where Δ = E₁ − E₀; even and odd pairs
-    take turns. The chains at β = 1 give the negative phase.
+    At β = 0 the units are independent, with the data's means; truncated Gaussian visible units
+    have higher ones, since they widen. After the Gibbs sweeps, neighbours swap with probability
+    min(1, exp((βᵢ − βⱼ)(Δᵢ − Δⱼ))), where Δ = E₁ − E₀; even and odd pairs take turns. The chains
+    at β = 1 give the negative phase.
 
     `fit` logs `swap_rate`, the mean acceptance of a swap, and `round_trip_rate`, the journeys
     from β = 0 to 1 and back that one ladder completes in an update.

@@ -1,4 +1,3 @@
-import warnings
 from typing import Any, NamedTuple
 
 import keras
@@ -7,7 +6,7 @@ from keras import ops
 from numpy.typing import NDArray
 from scipy.special import erfc
 
-from keras_rbm import arguments, backend, noise
+from keras_rbm import arguments, backend, cautions, noise
 from keras_rbm.backend import Tensor
 from keras_rbm.machine import EVEN, ODD, Machine, State, only
 from keras_rbm.samplers import snapshots
@@ -177,11 +176,10 @@ def base_log_partition(machines: Machine) -> Tensor:
 
 def warn_if_broken(memory: Memory) -> None:
     if (rate := erfc(backend.to_numpy(memory["distances"]).max())) < _LEAST_SWAP_RATE:
-        warnings.warn(
+        cautions.warn(
             f"Two neighbouring snapshots accept only {rate:.2%} of swaps, so the ladder gives "
             "neither the clusters' shares nor log Z reliably. Train a new model with more "
-            "`snapshots`, or with `keras_rbm.optimizers.RotatedRMSprop` at a lower rate.",
-            stacklevel=5,
+            "`snapshots`, or with `keras_rbm.optimizers.RotatedRMSprop` at a lower rate."
         )
 
 

@@ -2,13 +2,13 @@
 
 import itertools
 import math
-import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
 from keras import ops
 
+from keras_rbm import cautions
 from keras_rbm.data.feeds import ArrayFeed
 from keras_rbm.training import runs
 
@@ -40,6 +40,13 @@ class Supervisor(keras.callbacks.Callback):
         super().__init__()
         self._feed, self._shuffle, self._steps, self._enter = feed, shuffle, steps, enter
         self._stages = list(itertools.pairwise(itertools.accumulate(epochs, initial=0)))
+
+    def on_train_begin(self, logs: Any = None) -> None:
+        if self.model._learner().activity_regularizer is not None:
+            cautions.warn(
+                "`fit` ignores `activity_regularizer`, which acts only inside another Keras model. "
+                "To keep the hidden units quiet, pass `sparsity_target`."
+            )
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
         stage = next(index for index, (_, end) in enumerate(self._stages) if epoch < end)
@@ -101,11 +108,10 @@ def judges(callbacks: Sequence[Any]) -> list[Any]:
 def warn_of_loss_monitors(callbacks: Sequence[Any]) -> None:
     for callback in judges(callbacks):
         if callback.monitor in ("loss", "val_loss"):
-            warnings.warn(
+            cautions.warn(
                 f"{type(callback).__name__} monitors {callback.monitor!r}, which does not measure "
                 'a Boltzmann machine\'s quality. Monitor "val_log_likelihood", from '
-                'keras_rbm.callbacks.LogLikelihood, or "val_pseudo_likelihood", with mode="max".',
-                stacklevel=5,
+                'keras_rbm.callbacks.LogLikelihood, or "val_pseudo_likelihood", with mode="max".'
             )
 
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from keras_rbm import backend
 from keras_rbm.backend import Tensor
+from keras_rbm.configurable import Configurable
 
 Values = dict[str, NDArray[Any]]
 # Leaves room for sums and differences in float32.
@@ -30,7 +31,7 @@ class Alphabet(NamedTuple):
     units: int
 
 
-class Units(abc.ABC):
+class Units(Configurable, abc.ABC):
     """A layer of units that are independent given their input field I.
 
     p(x | I) = exp(−U(x) + s(x)·I − Γ(I)), with potential U, signal s and cumulant Γ.
@@ -161,7 +162,7 @@ class Units(abc.ABC):
 
     def is_state(self, x: NDArray[Any]) -> NDArray[np.bool_]:
         """Which entries of accepted data are states, and not means between them."""
-        return np.isin(x, self.states) if self.states and self.pool == 1 else np.ones(x.shape, bool)
+        return np.isin(x, self.states) if self.states else np.ones(x.shape, bool)
 
     def refusal(self, values: NDArray[Any]) -> str:
         """The message, with a remedy, for finite values of which some are not accepted."""
@@ -199,7 +200,7 @@ class Units(abc.ABC):
 
     # Parameters.
 
-    def check_place(self, visible: bool) -> None:  # noqa: B027
+    def check_place(self, visible: bool) -> None:
         """Raises if these units cannot be a visible, or a hidden, layer."""
 
     def weights(self, count: int, visible: bool) -> dict[str, Weight]:
@@ -241,14 +242,6 @@ class Units(abc.ABC):
 
     def get_config(self) -> dict[str, Any]:
         return {}
-
-    @classmethod
-    def from_config(cls, config: dict[str, Any]) -> Self:
-        return cls(**config)
-
-    def __repr__(self) -> str:
-        arguments = ", ".join(f"{name}={value!r}" for name, value in self.get_config().items())
-        return f"{type(self).__name__}({arguments})"
 
     def __tf_flatten__(self) -> tuple[Any, tuple[dict[str, Tensor]]]:
         return tuple(self.get_config().items()), (self.parameters,)

@@ -89,6 +89,9 @@ class Categorical(Discrete):
     def accepts(self, x: Tensor) -> Tensor:
         return (x >= 0) & (x < (self.categories or _MOST_COUNTED)) & (x % 1 == 0)
 
+    def is_state(self, x: NDArray[Any]) -> NDArray[np.bool_]:
+        return np.ones(x.shape, bool)
+
     def refusal(self, values: NDArray[Any]) -> str:
         return (
             f"Categorical units need whole codes from 0 to "
