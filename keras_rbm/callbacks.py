@@ -2,14 +2,13 @@
 
 import math
 import os
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
 import keras
 import numpy as np
 
-from keras_rbm import arguments, pictures
+from keras_rbm import arguments, cautions, pictures
 from keras_rbm.likelihood.estimate import METHODS, Estimate
 
 __all__ = ["LogLikelihood", "TensorBoardImages"]
@@ -128,6 +127,6 @@ class TensorBoardImages(keras.callbacks.Callback):
         try:
             rows = self.model.sample(self._count, steps=self._steps, seed=self._seed)
         except ValueError as error:  # A picture is not worth the end of a fit.
-            warnings.warn(f"TensorBoardImages drew no samples. {error}", stacklevel=2)
+            cautions.warn(f"TensorBoardImages drew no samples. {error}")
             return {}
         return {"samples": pictures.of_rows(rows, self._shape, None)}

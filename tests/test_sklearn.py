@@ -59,7 +59,7 @@ def test_scores_are_the_mean_of_scikit_learns_noisy_ones(rbm):
     noisy = twin_of(rbm).score_samples(X[:5].repeat(20_000, axis=0)).reshape(5, -1)
     errors = (rbm.score_samples(X[:5]) - noisy.mean(axis=1)) / noisy.std(axis=1) * np.sqrt(20_000)
     assert abs(errors).max() < 4
-    assert rbm.score_samples(X).mean() > rbm.score_samples(1 - X).mean() + 5
+    assert rbm.score_samples(X).mean() > rbm.score_samples(1 - X).mean() + 2
 
 
 def test_gibbs_draws_as_scikit_learn_does_and_anew_at_each_call(rbm):
@@ -134,9 +134,9 @@ def test_a_search_over_a_pipeline_finds_that_training_helps():
     pipeline = make_pipeline(
         MinMaxScaler(), RBMTransformer(5, random_state=0), LogisticRegression()
     )
-    search = GridSearchCV(pipeline, {"rbmtransformer__n_iter": [0, 20]}, cv=2, error_score="raise")
+    search = GridSearchCV(pipeline, {"rbmtransformer__n_iter": [0, 100]}, cv=2, error_score="raise")
     search.fit(X, X[:, X.std(axis=0).argmax()])
-    assert search.best_params_ == {"rbmtransformer__n_iter": 20}
+    assert search.best_params_ == {"rbmtransformer__n_iter": 100}
     assert search.best_score_ > 0.9
 
 

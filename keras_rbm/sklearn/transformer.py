@@ -10,12 +10,11 @@ from sklearn.utils.validation import validate_data
 
 from keras_rbm import arguments, backend
 from keras_rbm.models.rbm import RBM
-from keras_rbm.optimizers import DecayingRMSprop
 from keras_rbm.samplers import PersistentCD
 from keras_rbm.sklearn import base
 
-_UPDATES = 5000
-_RATE = 0.01
+_UPDATES = 20_000
+_TEXTBOOK: dict[str, Any] = {"bias_initializer": "zeros", "centered": False}
 
 
 class RBMTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, base.Estimator):
@@ -23,10 +22,10 @@ class RBMTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, base.Est
 
     Args:
         n_components: Number of hidden units.
-        learning_rate: A number is the rate of plain gradient descent, as in `BernoulliRBM`. "auto"
-            is the package's optimiser, whose rate decays over the fit.
+        learning_rate: A number gives `BernoulliRBM`'s recipe: plain gradient descent at that rate,
+            from zero biases. "auto" gives the package's, whose rate decays over the fit.
         batch_size: Rows for each update, and the number of persistent chains.
-        n_iter: Passes over the data. "auto" is ten, or 5,000 updates if that is more.
+        n_iter: Passes over the data. "auto" is ten, or 20,000 updates if that is more.
         verbose: Whether to print the logs as training goes.
         random_state: An integer or a `RandomState`, which fixes training and `gibbs`.
         visible: "bernoulli" or "gaussian". "auto" is the first if the data lies in [0, 1].
@@ -121,17 +120,20 @@ class RBMTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, base.Est
 
     def _new_model(self, X: Any) -> RBM:
         self.random_state_ = check_random_state(self.random_state)
+        visible, plain = self._visible_for(X), self.learning_rate != "auto"
         model = RBM(
             arguments.integer("n_components", self.n_components),
-            visible=self._visible_for(X),
+            visible=visible,
             sampler=PersistentCD(chains=arguments.integer("batch_size", self.batch_size)),
             seed=base.seed(self.random_state_),
+            # A rate that was tuned for BernoulliRBM learns more slowly from our sparse start.
+            **(_TEXTBOOK if plain and visible == "bernoulli" else {}),
         )
-        if self.learning_rate == "auto":
-            model.compile(DecayingRMSprop(_RATE))
-        else:
+        if plain:
             rate = arguments.positive("learning_rate", self.learning_rate)
             model.compile(keras.optimizers.SGD(rate))
+        else:
+            model.compile()
         return model
 
     def _adopt(self, model: RBM, dtype: Any) -> Self:
