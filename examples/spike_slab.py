@@ -8,7 +8,7 @@ import argparse
 from pathlib import Path
 
 import numpy as np
-from matplotlib.image import imsave
+from matplotlib.figure import Figure
 from sklearn.datasets import load_sample_images
 from sklearn.decomposition import PCA
 
@@ -23,12 +23,11 @@ def patches(images: np.ndarray, count: int) -> np.ndarray:
     return windows[tuple(chosen.T)].reshape(count, -1)
 
 
-def draw(kernel: np.ndarray, path: Path) -> None:
-    filters = (kernel / abs(kernel).max(axis=0)).T.reshape(4, -1, SIDE, SIDE)
-    tiles = np.pad(filters, [(0, 0), (0, 0), (1, 0), (1, 0)], constant_values=np.nan)
-    picture = np.block([list(row) for row in tiles])[1:, 1:]
+def draw(rbm: kr.RBM, path: Path) -> None:
+    figure = Figure(figsize=(9, 2.6), layout="constrained")
+    kr.plots.filters(rbm, shape=(SIDE, SIDE), columns=16, ax=figure.subplots())
     path.parent.mkdir(parents=True, exist_ok=True)
-    imsave(path, np.kron(picture, np.ones((6, 6))), cmap="gray", vmin=-1, vmax=1)
+    figure.savefig(path, dpi=100)
 
 
 def main() -> None:
@@ -53,7 +52,7 @@ def main() -> None:
         rbm.fit(x, epochs=options.epochs, verbose=0)
         estimate = rbm.log_likelihood(x_test, steps=options.steps, verbose=0)
         print(f"Held-out log-likelihood, {hidden}: {estimate}")
-    draw(rbm.get_parameters()["kernel"], options.picture)
+    draw(rbm, options.picture)
     print(f"Wrote the filters to {options.picture}")
 
 

@@ -16,7 +16,6 @@ from sklearn.model_selection import train_test_split
 import keras_rbm as kr
 
 Split = tuple[np.ndarray, np.ndarray]
-GRID = 8
 
 
 def digits() -> tuple[Split, Split]:
@@ -39,23 +38,11 @@ def mnist() -> tuple[Split, Split]:
     return train, test
 
 
-def mosaic(images: np.ndarray) -> np.ndarray:
-    """GRID x GRID images as one, with blank lines between them."""
-    tiles = np.pad(images, [(0, GRID**2 - len(images)), (0, 1), (0, 1)], constant_values=np.nan)
-    return np.block([list(row) for row in np.split(tiles, GRID)])[:-1, :-1]
-
-
 def draw(rbm: kr.RBM, path: Path) -> None:
-    samples = rbm.sample(GRID**2, seed=0)
-    filters = rbm.get_parameters()["kernel"].T[: GRID**2].reshape(-1, *samples.shape[1:])
-    filters /= abs(filters).max(axis=(1, 2), keepdims=True)
     figure = Figure(figsize=(10, 5.3), layout="constrained")
     left, right = figure.subplots(1, 2)
-    left.imshow(mosaic(filters), cmap="RdBu_r", vmin=-1, vmax=1, interpolation="nearest")
-    right.imshow(mosaic(samples), cmap="gray", vmin=0, vmax=1, interpolation="nearest")
-    for axes, title in ((left, "Filters, each on its own scale"), (right, "Samples")):
-        axes.set_title(title)
-        axes.set_axis_off()
+    kr.plots.filters(rbm, ax=left)
+    kr.plots.samples(rbm, seed=0, ax=right)
     figure.savefig(path, dpi=100)
 
 

@@ -11,6 +11,7 @@ import keras
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import Colormap
 from matplotlib.ticker import MaxNLocator
 
 from keras_rbm import arguments, backend, pictures
@@ -19,6 +20,9 @@ from keras_rbm.data import checks
 __all__ = ["filters", "learning_curves", "reconstructions", "samples", "weight_uncertainty"]
 
 _MOST_POINTS = 5_000
+# Gaps and the lines between tiles get a colour that no value has.
+_SIGNED = matplotlib.colormaps["RdBu_r"].with_extremes(bad="dimgrey")
+_GREY = matplotlib.colormaps["gray"].with_extremes(bad="lightsteelblue")
 # The better measures of a model come first.
 _METRICS = ("log_likelihood", "pseudo_likelihood", "reconstruction_error", "loss")
 
@@ -43,7 +47,7 @@ def filters(
         ax: The axes to draw on.
     """
     picture = pictures.of_filters(model, count, shape, columns)
-    return _show(picture, "RdBu_r", "Filters", "Hidden unit", ax)
+    return _show(picture, _SIGNED, "Filters", "Hidden unit", ax)
 
 
 def samples(
@@ -63,7 +67,7 @@ def samples(
     if isinstance(model, keras.Model):
         model = model.sample(count, steps=steps, seed=seed)
     rows = checks.dense(checks.as_array(model)[: arguments.integer("count", count)])
-    return _show(pictures.of_rows(rows, shape, columns), "gray", "Samples", "Sample", ax)
+    return _show(pictures.of_rows(rows, shape, columns), _GREY, "Samples", "Sample", ax)
 
 
 def reconstructions(
@@ -81,7 +85,7 @@ def reconstructions(
     rows = checks.dense(checks.as_array(x)[: arguments.integer("count", count)])
     both = np.concatenate([rows, model.reconstruct(rows)])
     picture = pictures.of_rows(both, shape, len(rows))
-    ax = _show(picture, "gray", "Reconstructions", "", ax)
+    ax = _show(picture, _GREY, "Reconstructions", "", ax)
     height = len(picture.pixels)
     ax.set_yticks([height / 4 - 0.5, height * 3 / 4 - 0.5], ["Data", "Model"])
     ax.tick_params(left=False)
@@ -146,11 +150,11 @@ def learning_curves(history: Any, metric: str | None = None, *, ax: Axes | None 
     return ax
 
 
-def _show(picture: pictures.Picture, colours: str, title: str, line: str, ax: Axes | None) -> Axes:
+def _show(picture: pictures.Picture, cmap: Colormap, title: str, line: str, ax: Axes | None) -> Axes:
     ax = _axes(ax)
     ax.imshow(
         picture.shades() if picture.pixels.ndim == 3 else picture.pixels,
-        cmap=matplotlib.colormaps[colours].with_extremes(bad="lightsteelblue"),
+        cmap=cmap,
         vmin=picture.low,
         vmax=picture.high,
         interpolation="nearest",

@@ -1,13 +1,12 @@
 """A model's samples, chains and hidden units, against held-out data."""
 
 import dataclasses
-import warnings
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from keras_rbm import arguments
+from keras_rbm import arguments, cautions
 from keras_rbm.diagnostics import figure
 from keras_rbm.diagnostics.comparison import Array, Comparison, Space, compare
 from keras_rbm.models.generative import GenerativeModel
@@ -67,11 +66,10 @@ def diagnose(
     curve = _autocorrelation(model, space, samples[:_CHAINS], steps, rng)
     least = _UNMIXED * np.sqrt(_CHAINS / len(samples[:_CHAINS]))
     if curve[steps] > least and not isinstance(model._bottom().sampler, Ladder):
-        warnings.warn(
+        cautions.warn(
             f"The chains have not mixed: after {steps} sweeps their correlation with their start "
             f"is {curve[steps]:.2f}, so the samples may give the clusters the wrong shares. Raise "
-            '`steps`, or train with sampler="trajectory".',
-            stacklevel=2,
+            '`steps`, or train with sampler="trajectory".'
         )
     dead, duplicates = _idle_units(model.predict(data))
     return Report(

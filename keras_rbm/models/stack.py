@@ -1,14 +1,13 @@
 """Greedy training of a stack of machines, inside one Keras `fit`."""
 
 import itertools
-import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import keras
 from keras import ops
 
-from keras_rbm import arguments, backend, distributions, network, noise
+from keras_rbm import arguments, backend, cautions, distributions, network, noise
 from keras_rbm.backend import Tensor
 from keras_rbm.data import sources
 from keras_rbm.data.checks import Batch
@@ -116,10 +115,9 @@ class Stack(GenerativeModel):
         super()._check_callbacks(callbacks)
         judges = [type(callback).__name__ for callback in supervisor.judges(callbacks)]
         if judges and sum(map(bool, self._shares or ())) > 1:
-            warnings.warn(
+            cautions.warn(
                 f"{judges} would compare logs from different layers, and can leave the upper ones "
-                "untrained. Train one layer in each `fit`, as in `epochs_per_layer=[0, 20]`.",
-                stacklevel=4,
+                "untrained. Train one layer in each `fit`, as in `epochs_per_layer=[0, 20]`."
             )
 
     def _epochs_per_stage(self, epochs: int) -> Sequence[int]:
