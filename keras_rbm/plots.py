@@ -150,7 +150,9 @@ def learning_curves(history: Any, metric: str | None = None, *, ax: Axes | None 
     return ax
 
 
-def _show(picture: pictures.Picture, cmap: Colormap, title: str, line: str, ax: Axes | None) -> Axes:
+def _show(
+    picture: pictures.Picture, cmap: Colormap, title: str, line: str, ax: Axes | None
+) -> Axes:
     ax = _axes(ax)
     ax.imshow(
         picture.shades() if picture.pixels.ndim == 3 else picture.pixels,

@@ -1,6 +1,8 @@
 """The package as a whole: its public names and its imports."""
 
 import ast
+import graphlib
+import re
 from pathlib import Path
 
 import keras
@@ -33,15 +35,65 @@ def test_the_public_names_are_the_released_ones(module):
     assert set(module.__all__) == set(RELEASED[module].split()) <= set(vars(module))
 
 
+@pytest.mark.parametrize("module", RELEASED, ids=lambda module: module.__name__)
+def test_the_reference_has_every_public_name(module):
+    listed = re.findall(r"^::: (\S+)", (ROOT / "docs/reference.md").read_text("utf-8"), re.M)
+    names = [name for name in module.__all__ if getattr(module, name) not in RELEASED]
+    assert {f"{module.__name__}.{name}" for name in names} <= set(listed)
+
+
+def imports():
+    """The dotted names that each file imports, inside its functions too."""
+    found = {}
+    for path in (ROOT / "keras_rbm").rglob("*.py"):
+        found[".".join(path.relative_to(ROOT).with_suffix("").parts)] = [
+            f"{node.module}.{alias.name}" if isinstance(node, ast.ImportFrom) else alias.name
+            for node in ast.walk(ast.parse(path.read_text("utf-8")))
+            if isinstance(node, ast.Import | ast.ImportFrom)
+            for alias in node.names
+        ]
+    return found
+
+
 def test_nothing_is_imported_from_the_inside_of_keras():
-    imported = [
-        getattr(node, "module", None) or node.names[0].name
-        for path in (ROOT / "keras_rbm").rglob("*.py")
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
-        if isinstance(node, ast.Import | ast.ImportFrom)
-    ]
+    imported = [name for names in imports().values() for name in names]
     assert "keras" in imported
     assert not [name for name in imported if name.startswith("keras.src")]
+
+
+def test_imports_point_one_way_as_the_architecture_page_orders_them():
+    cells = re.findall(r"^\| (`.*?) \|", (ROOT / "docs/architecture.md").read_text("utf-8"), re.M)
+    order = [*re.findall(r"`(\w+)/?`", "".join(cells)), "__init__"]
+    files = imports()
+    assert {file.split(".")[1] for file in files} == set(order)
+    edges = [(file, name) for file in files for name in files[file] if "keras_rbm." in name]
+    assert len(edges) > 100
+
+    def place(name):
+        return order.index(name.split(".")[1])
+
+    assert [(file, name) for file, name in edges if place(name) > place(file)] == []
+    graph = graphlib.TopologicalSorter()
+    for file, name in edges:
+        graph.add(file, name, name.rpartition(".")[0])  # It names a file, or something in one.
+    graph.prepare()  # Raises on a cycle.
+
+
+@pytest.mark.core
+def test_the_import_is_silent_and_loads_no_further_library():
+    out = run_python(
+        """
+        import contextlib, warnings
+        import keras
+
+        before = {name.partition(".")[0] for name in sys.modules}
+        with contextlib.redirect_stderr(sys.stdout), warnings.catch_warnings(action="error"):
+            import keras_rbm
+        added = {name.partition(".")[0] for name in sys.modules} - before
+        print(*added - sys.stdlib_module_names)
+        """
+    )
+    assert out.split() == ["keras_rbm"]
 
 
 def test_on_jax_it_trains_with_no_tensorflow_and_no_optional_package(tmp_path):

@@ -25,7 +25,7 @@ class RBMLayer(BoltzmannLayer):
             It sends no gradient to earlier layers.
         **options: Any other argument of `keras_rbm.RBM`.
 
-    Example:
+    Examples:
         >>> model = keras.Sequential([
         ...     keras.Input((28, 28)),
         ...     RBMLayer(500, generative_weight=0.1),

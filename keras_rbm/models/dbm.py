@@ -29,7 +29,7 @@ class DBM(UndirectedModel):
     Attributes:
         layer: The `DBMLayer` that owns the weights.
 
-    Example:
+    Examples:
         >>> dbm = DBM([500, 1000], seed=0)
         >>> dbm.pretrain(x, epochs=5)
         >>> dbm.compile()

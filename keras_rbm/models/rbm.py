@@ -46,7 +46,7 @@ class RBM(UndirectedModel):
     Attributes:
         layer: The `RBMLayer` that owns the weights.
 
-    Example:
+    Examples:
         >>> rbm = RBM(500, seed=0)
         >>> rbm.compile()
         >>> rbm.fit(x, epochs=10)

@@ -38,7 +38,7 @@ class RBMTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, base.Est
         visible_: The type of the visible units.
         model_: The `keras_rbm.RBM`, for likelihoods, samples and export.
 
-    Example:
+    Examples:
         >>> pipeline = make_pipeline(RBMTransformer(100), LogisticRegression())
         >>> pipeline.fit(X, y)
     """

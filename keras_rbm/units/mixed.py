@@ -21,7 +21,7 @@ class Mixed(SideBySide):
         columns: In the data's order, a type for each column, or a pair of a type and a number of
             columns. A type is a name or an object, as for `visible`.
 
-    Example:
+    Examples:
         >>> Mixed(["gaussian", "bernoulli", "categorical"])  # a table of three columns
         >>> Mixed([("bernoulli", 784), Categorical(10)])  # an image and its label
     """
