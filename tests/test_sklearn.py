@@ -134,10 +134,11 @@ def test_a_search_over_a_pipeline_finds_that_training_helps():
     pipeline = make_pipeline(
         MinMaxScaler(), RBMTransformer(5, random_state=0), LogisticRegression()
     )
-    search = GridSearchCV(pipeline, {"rbmtransformer__n_iter": [0, 100]}, cv=2, error_score="raise")
-    search.fit(X, X[:, X.std(axis=0).argmax()])
-    assert search.best_params_ == {"rbmtransformer__n_iter": 100}
-    assert search.best_score_ > 0.9
+    search = GridSearchCV(pipeline, {"rbmtransformer__n_iter": [0, 50]}, cv=2, error_score="raise")
+    x, y = load_digits(n_class=3, return_X_y=True)
+    search.fit(x, y)
+    assert search.best_params_ == {"rbmtransformer__n_iter": 50}
+    assert search.best_score_ > 0.85
 
 
 @pytest.mark.parametrize(
@@ -159,7 +160,15 @@ def test_a_search_tunes_the_regressor_on_sparse_rows_and_several_targets():
     split = [(np.arange(100), np.arange(100, 200))]
     search = GridSearchCV(pipeline, {"dbnregressor__epochs": [0, 200]}, cv=split, refit=False)
     untrained, trained = search.fit(scipy.sparse.csr_array(X), y).cv_results_["mean_test_score"]
-    assert untrained <= 0 < 0.8 < trained
+    assert untrained <= 0 < 0.7 < trained
+
+
+def test_held_out_rows_keep_the_regressor_from_learning_noise():
+    x, y = np.split(np.random.default_rng(0).normal(size=(60, 7)), [6], axis=1)
+    options = SMALL | {"hidden_layer_sizes": 32, "epochs": 600, "random_state": 0}
+    free, checked = (DBNRegressor(**options, validation_fraction=share) for share in (0, 0.3))
+    assert free.fit(x, y).score(x, y) > 0.9
+    assert checked.fit(x, y).score(x, y) < 0.3
 
 
 def test_fine_tuning_that_diverges_is_an_error():

@@ -37,7 +37,10 @@ class Estimator(BaseEstimator):
         arguments.choice("visible", self.visible, ("auto", "bernoulli", "gaussian"))
         if self.visible != "auto":
             return self.visible
-        return "bernoulli" if _is_in_unit_range(X) else "gaussian"
+        return "bernoulli" if self._suits_binary_units(X) else "gaussian"
+
+    def _suits_binary_units(self, X: Any) -> bool:
+        return _is_in_unit_range(X)
 
     def _length(self, name: str, X: Any, least: int) -> dict[str, Any]:
         """`fit`'s arguments for the epochs in `name`. "auto" is ten, or `least` updates if more."""

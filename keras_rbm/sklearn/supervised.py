@@ -1,5 +1,6 @@
 """Deep belief networks that are pretrained on the rows and then fine-tuned on the targets."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -19,10 +20,14 @@ from keras_rbm.models.dbn import DBN
 from keras_rbm.sklearn import base
 
 _UPDATES = 2000
+# How often fine-tuning scores the held-out rows.
+_CHECKS = 50
 _ROWS_AT_ONCE = 4096
 
 
 class _Tuned(base.Estimator):
+    _usual_share: float
+
     def __init__(
         self,
         hidden_layer_sizes: Sequence[int] = (256, 256),
@@ -30,9 +35,10 @@ class _Tuned(base.Estimator):
         visible: str = "auto",
         pretrain_epochs: int | str = "auto",
         epochs: int | str = "auto",
-        learning_rate: float = 0.003,
+        learning_rate: float = 0.01,
         batch_size: int = 100,
         dropout: float = 0.0,
+        validation_fraction: float | str = "auto",
         verbose: int = 0,
         random_state: Any = None,
     ) -> None:
@@ -43,6 +49,7 @@ class _Tuned(base.Estimator):
         self.learning_rate = learning_rate
         self.batch_size = batch_size
         self.dropout = dropout
+        self.validation_fraction = validation_fraction
         self.verbose = verbose
         self.random_state = random_state
 
@@ -51,6 +58,10 @@ class _Tuned(base.Estimator):
     ) -> Self:
         rate = arguments.positive("learning_rate", self.learning_rate)
         dropout = arguments.share("dropout", self.dropout)
+        share = (
+            self._usual_share if self.validation_fraction == "auto" else self.validation_fraction
+        )
+        share = arguments.share("validation_fraction", share)
         length = self._length("epochs", X, _UPDATES)
         updates = length["epochs"] * length["steps_per_epoch"]
         seed = base.seed(check_random_state(self.random_state))
@@ -62,12 +73,34 @@ class _Tuned(base.Estimator):
         if updates:
             optimizer = keras.optimizers.Adam(keras.optimizers.schedules.CosineDecay(rate, updates))
             model.compile(optimizer, loss, jit_compile=True)
-            batches = _Batches(X, y, self.batch_size, updates, seed)
-            logs = model.fit(batches, shuffle=False, verbose=1 if self.verbose else 0).history
-            if not np.isfinite(logs["loss"]).all():
-                raise FloatingPointError("Fine-tuning diverged. Lower `learning_rate`.")
+            self._fine_tune(model, X, y, updates, int(share * len(y)), seed)
         self.visible_, self.dbn_, self.model_ = self._visible_for(X), dbn, model
         return self
+
+    def _fine_tune(
+        self, model: keras.Model, X: Any, y: NDArray[Any], updates: int, held_out: int, seed: int
+    ) -> None:
+        """Trains, and ends with the weights that did best on `held_out` random rows."""
+        judged, trained = np.split(np.random.default_rng(seed).permutation(len(y)), [held_out])
+        steps, size = math.ceil(updates / _CHECKS), self.batch_size
+        rounds, options = math.ceil(updates / steps), {}
+        if held_out:
+            options = {
+                "validation_data": _Batches(X, y, judged, size, math.ceil(held_out / size), seed),
+                "callbacks": [
+                    keras.callbacks.EarlyStopping(patience=rounds, restore_best_weights=True)
+                ],
+            }
+        history = model.fit(
+            _Batches(X, y, trained, size, rounds * steps, seed),
+            epochs=rounds,
+            steps_per_epoch=steps,
+            shuffle=False,
+            verbose=2 if self.verbose else 0,
+            **options,
+        )
+        if not np.isfinite(history.history["loss"]).all():
+            raise FloatingPointError("Fine-tuning diverged. Lower `learning_rate`.")
 
     def _pretrained(self, X: Any, seed: int) -> DBN:
         sizes = arguments.sizes("hidden_layer_sizes", np.atleast_1d(self.hidden_layer_sizes))
@@ -91,13 +124,15 @@ class _Tuned(base.Estimator):
 
 
 class _Batches(keras.utils.PyDataset):
-    """All the batches of a fit. The rows are made dense a batch at a time."""
+    """All the batches of a fit on the numbered `rows`, made dense a batch at a time."""
 
-    def __init__(self, X: Any, y: NDArray[Any], size: int, updates: int, seed: int) -> None:
+    def __init__(
+        self, X: Any, y: NDArray[Any], rows: NDArray[Any], size: int, updates: int, seed: int
+    ) -> None:
         super().__init__()
         self._x, self._y = X, y
         # The feed shuffles and pads the rows' numbers, and gives the padding a weight of 0.
-        numbers = checks.Batch(np.arange(len(y))[:, None])
+        numbers = checks.Batch(rows[:, None])
         self._numbers = ArrayFeed(numbers, "int64", size, updates)
         self._numbers.start_epoch(0, [seed])
 
@@ -123,6 +158,9 @@ class DBNClassifier(ClassifierMixin, _Tuned):
         learning_rate: The rate that fine-tuning starts at. It falls to 0 along a cosine.
         batch_size: Rows for each update.
         dropout: The share of each hidden layer that is dropped in fine-tuning.
+        validation_fraction: The share of the rows that fine-tuning holds out, to choose the best
+            of 50 points on its way. At 0 it trains on all rows and keeps the last. "auto" is 0
+            here, and 0.1 in `DBNRegressor`.
         verbose: Whether to print the logs as training goes.
         random_state: An integer or a `RandomState`, which fixes the result.
 
@@ -132,6 +170,8 @@ class DBNClassifier(ClassifierMixin, _Tuned):
         dbn_: The network as it was after pretraining.
         model_: The fine-tuned model, of stock Keras layers.
     """
+
+    _usual_share = 0.0  # Held-out cross-entropy rises while the accuracy still improves.
 
     def fit(self, X: Any, y: Any) -> Self:
         """Trains a new network on the rows of `X`, dense or sparse, and labels of any type."""
@@ -159,10 +199,14 @@ class DBNRegressor(MultiOutputMixin, RegressorMixin, _Tuned):
     """A `keras_rbm.DBN` under a linear layer, fine-tuned on the squared error.
 
     Its arguments, and the attributes `visible_`, `dbn_` and `model_`, are those of `DBNClassifier`.
+    But `visible="auto"` is "bernoulli" only for data of 0 and 1: such units lose the detail of
+    the values between.
 
     Attributes:
         target_scaler_: Standardises the targets, which is how `model_` gives them.
     """
+
+    _usual_share = 0.1
 
     def fit(self, X: Any, y: Any) -> Self:
         """Trains a new network. `y` has the shape (n_samples,) or (n_samples, n_targets)."""
@@ -177,3 +221,6 @@ class DBNRegressor(MultiOutputMixin, RegressorMixin, _Tuned):
         """The targets of each row, shaped like those that `fit` was given."""
         found = self._outputs(X)
         return np.reshape(self.target_scaler_.inverse_transform(found), (-1, *self._target_shape))
+
+    def _suits_binary_units(self, X: Any) -> bool:
+        return bool((X != 0).sum() == (X == 1).sum())
