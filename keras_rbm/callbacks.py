@@ -76,9 +76,9 @@ class TensorBoardImages(keras.callbacks.Callback):
 
     Args:
         log_dir: TensorBoard's folder. The pictures go to the run "images" in it.
-        every: Epochs between pictures. The last epoch always has them.
+        every: Epochs between pictures. The last of `fit`'s `epochs` has them too.
         count: Number of filters, and of samples.
-        steps: Gibbs sweeps for the samples; 0 leaves them out.
+        steps: Gibbs sweeps for the samples; 0 leaves them out, as a network of your own does.
         shape: The image that a row holds, such as (28, 28). By default it is the rows' own shape.
         seed: Fixes the chains' noise, so that the pictures differ only as the model does.
     """
@@ -122,7 +122,7 @@ class TensorBoardImages(keras.callbacks.Callback):
         return pictures.of_filters(self.model, self._count, self._shape, None)
 
     def _samples(self) -> dict[str, pictures.Picture]:
-        if not self._steps:
+        if not self._steps or not hasattr(self.model, "sample"):
             return {}
         try:
             rows = self.model.sample(self._count, steps=self._steps, seed=self._seed)

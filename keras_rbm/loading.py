@@ -9,6 +9,8 @@ from typing import Any
 import keras
 
 _PARTS = {"config.json", "model.weights.h5"}
+# Which one zipfile raises depends on the field that is damaged.
+_UNREADABLE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)
 
 
 def load_model(
@@ -16,10 +18,10 @@ def load_model(
     custom_objects: Mapping[str, Any] | None = None,
     compile: bool = True,
 ) -> keras.Model:
-    """Opens a `.keras` file that holds a model or a layer of this package.
+    """Opens a `.keras` file: a model of this package, a classifier, or any other Keras model.
 
-    It is `keras.saving.load_model` in safe mode, after a check that the file is whole and is ours.
-    Keras alone reports a file that was cut short as "not found".
+    It is `keras.saving.load_model` in safe mode, after a check that the file is whole. Keras
+    alone reports a file that was cut short as "not found".
 
     Args:
         filepath: The file that `save` wrote.
@@ -34,18 +36,16 @@ def load_model(
 def _problem_with(filepath: str | os.PathLike[str]) -> str | None:
     if os.path.isdir(filepath):
         return "it is a folder. Pass a `.keras` file; `tf.saved_model.load` opens an export."
-    try:
-        with zipfile.ZipFile(filepath) as archive:
+    with open(filepath, "rb") as file:
+        try:
+            archive = zipfile.ZipFile(file)
             if part := archive.testzip():
                 return f"its part {part} is damaged. Copy or save the model again."
-            if not set(archive.namelist()) >= _PARTS:
-                return "it is a zip archive with no Keras model. Pass a file that `save` wrote."
-            config = archive.read("config.json")
-    except (zipfile.BadZipFile, zlib.error):
-        return (
-            "it was cut short, or is not a `.keras` file. Copy or save the model again. A "
-            "`.weights.h5` file goes to a model's `load_weights`."
-        )
-    if b'"keras_rbm>' not in config:
-        return "its model has no part from keras_rbm. Open it with `keras.saving.load_model`."
+        except _UNREADABLE:
+            return (
+                "it was cut short or damaged, or is not a `.keras` file. Copy or save the model "
+                "again. A `.weights.h5` file goes to a model's `load_weights`."
+            )
+    if not set(archive.namelist()) >= _PARTS:
+        return "it is a zip archive with no Keras model. Pass a file that `save` wrote."
     return None

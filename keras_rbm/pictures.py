@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keras_rbm import arguments
+from keras_rbm.layers.base import BoltzmannLayer
 
 
 class Picture(NamedTuple):
@@ -24,6 +25,19 @@ class Picture(NamedTuple):
         return np.where(np.isnan(scaled), 0.5, scaled)
 
 
+def layers_in(model: Any) -> list[BoltzmannLayer]:
+    """The Boltzmann layers of a model or of a larger network, bottom first, or the layer itself."""
+    if not (found := _layers(model)):
+        raise ValueError(
+            "Expected an RBM, a DBN, a DBM, a layer from `kr.layers` or a network that has one; "
+            f"received a {type(model).__name__}. For a classifier, pass the model that it came "
+            "from, and for a scikit-learn estimator its `model_` or `dbn_`."
+        )
+    for layer in found:
+        layer._require_built()
+    return found
+
+
 def of_rows(rows: NDArray[Any], shape: Sequence[int] | None, columns: int | None) -> Picture:
     """Rows that are images become tiles, all on one scale."""
     rows = np.asarray(rows, "float64")
@@ -36,7 +50,7 @@ def of_rows(rows: NDArray[Any], shape: Sequence[int] | None, columns: int | None
 
 def of_filters(model: Any, count: int, shape: Sequence[int] | None, columns: int | None) -> Picture:
     """The bottom kernel's first columns, each scaled to a largest size of 1."""
-    layer = model._bottom()
+    layer = layers_in(model)[0]
     filters = layer._parameters()[0]["kernel"].T[: arguments.integer("count", count)]
     filters = filters / np.maximum(abs(filters).max(axis=1, keepdims=True), 1e-30)
     tile, width = _tile(layer._row_shape, shape), math.prod(layer._row_shape)
@@ -45,6 +59,12 @@ def of_filters(model: Any, count: int, shape: Sequence[int] | None, columns: int
         tile = (pool, width) if pool * width == filters.shape[1] else None
         filters = filters.reshape(len(filters), -1, pool).swapaxes(1, 2)
     return Picture(_laid_out(filters, tile, columns), -1, 1, tile is not None)
+
+
+def _layers(model: Any) -> list[BoltzmannLayer]:
+    if isinstance(model, BoltzmannLayer):
+        return [model]
+    return [layer for part in getattr(model, "layers", ()) for layer in _layers(part)]
 
 
 def _tile(row_shape: Sequence[int], shape: Sequence[int] | None) -> tuple[int, ...] | None:

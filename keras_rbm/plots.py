@@ -28,7 +28,7 @@ _METRICS = ("log_likelihood", "pseudo_likelihood", "reconstruction_error", "loss
 
 
 def filters(
-    model: keras.Model,
+    model: keras.Layer,
     count: int = 64,
     *,
     shape: Sequence[int] | None = None,
@@ -40,7 +40,7 @@ def filters(
     For categorical data a tile has the categories down its side and the positions along it.
 
     Args:
-        model: An RBM, or a DBN or DBM, whose lowest layer is drawn.
+        model: A model, a layer from `kr.layers`, or a network with one. The lowest is drawn.
         count: Number of filters, at most.
         shape: The image that a row holds, such as (28, 28). By default it is the rows' own shape.
         columns: Tiles side by side. By default the picture is about square.

@@ -26,12 +26,15 @@ def test_the_example_trains_scores_and_writes_its_files(tmp_path):
     assert keras.saving.load_model(tmp_path / "rbm.keras").sample(steps=1).shape == (1, 8, 8)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md"])
+@pytest.mark.parametrize(
+    "page", [pytest.param("README.md", marks=pytest.mark.core), "docs/tutorial.md"]
+)
 def test_the_manuals_code_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    names = {}
-    exec("".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.S)), names)
-    assert names["rbm"].built
+    code = "".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.S))
+    Path("page.py").write_text(code, "utf-8")
+    run_script("page.py")
+    assert len(list(tmp_path.glob("output/**/1/saved_model.pb"))) == 1
 
 
 def test_the_served_answers_are_the_models_own_even_after_malformed_requests():

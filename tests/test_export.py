@@ -76,7 +76,7 @@ def test_the_saved_model_of_a_loaded_rbm_runs_on_tensorflow_alone(rbm, tmp_path,
             **model.signatures["imputed"](x=holes, **run),
             **model.signatures["features"](x=tf.constant(x)),
             **model.signatures["reconstruction"](x=tf.constant(x)),
-            **model.signatures["energy"](x=tf.constant(x)),
+            **model.signatures["free_energies"](x=tf.constant(x)),
             stored=sum(variable.numpy().size for variable in model.variables),
         )
         """,
@@ -92,7 +92,7 @@ def test_the_saved_model_of_a_loaded_rbm_runs_on_tensorflow_alone(rbm, tmp_path,
         holes = np.where(np.arange(4) < 2, X[:20], np.nan)
         np.testing.assert_allclose(served["imputed"], rbm.impute(holes, steps=7, seed=3), atol=1e-6)
         assert_same(
-            [served[name] for name in ("features", "reconstruction", "energy", "samples")],
+            [served[name] for name in ("features", "reconstruction", "free_energies", "samples")],
             [served[name] for name in ("serve", "reconstruct", "free_energy", "sample")],
         )
         assert served["stored"] == 12 * 4 + 2 * (12 + 4)  # No chains, no optimiser.

@@ -48,6 +48,17 @@ def test_flat_rows_are_a_matrix_and_colour_rows_are_colour_tiles():
         drawn(kr.plots.filters, machine(), shape=(5, 5))
 
 
+def test_filters_are_found_in_a_layer_and_inside_a_network_but_not_in_a_classifier():
+    rbm = machine()
+    network = keras.Sequential([keras.Input((12,)), keras.Sequential([rbm.layer])])
+    for given in (rbm.layer, network):
+        np.testing.assert_allclose(pixels(kr.plots.filters, given), FILTERS, atol=1e-6)
+    with pytest.raises(ValueError, match="pass the model that it came from"):
+        drawn(kr.plots.filters, rbm.to_classifier(2))
+    with pytest.raises(ValueError, match="no weights yet"):
+        drawn(kr.plots.filters, kr.DBN([3, 2]))
+
+
 def test_a_categorical_filter_has_categories_down_and_positions_across():
     rbm = machine(visible=kr.units.Categorical(3))
     first = rbm.get_parameters()["kernel"][:, 0]

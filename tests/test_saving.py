@@ -230,9 +230,25 @@ def test_a_truncated_damaged_or_foreign_file_is_refused_with_the_reason(tmp_path
         archive.writestr("x.npy", b"")
     with pytest.raises(ValueError, match="no Keras model"):
         kr.load_model(path)
-    keras.Sequential([keras.Input((2,)), keras.layers.Dense(1)]).save(path)
-    with pytest.raises(ValueError, match="no part from keras_rbm"):
-        kr.load_model(path)
+
+
+def test_any_damaged_byte_of_the_archives_index_is_harmless_or_named(tmp_path, monkeypatch):
+    monkeypatch.setattr(keras.saving, "load_model", lambda *_, **__: None)
+    good, path, reasons = FIXTURES[0].read_bytes(), tmp_path / "a.keras", []
+    for place in range(good.index(b"PK\x01\x02"), len(good)):
+        path.write_bytes(good[:place] + bytes([good[place] ^ 255]) + good[place + 1 :])
+        try:
+            kr.load_model(path)
+        except ValueError as error:
+            reasons.append(str(error))
+    assert len(reasons) > 100
+    assert all(reason.startswith("Cannot open") for reason in reasons)
+
+
+def test_a_classifier_opens_as_the_models_do(tmp_path):
+    classifier = kr.RBM.from_parameters(np.eye(3), [1, 2, 3], [4, 5, 6]).to_classifier(2)
+    classifier.save(tmp_path / "a.keras")
+    assert_same(kr.load_model(tmp_path / "a.keras").get_weights(), classifier.get_weights())
 
 
 def test_a_file_that_holds_code_is_refused(tmp_path):

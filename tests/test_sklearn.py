@@ -95,6 +95,19 @@ def test_partial_fit_makes_one_update_at_the_current_rate_and_learns():
     assert 0 < abs(after - before).max() < 2e-6
 
 
+def test_partial_fit_learns_by_default_and_changes_its_optimiser_with_the_kind_of_rate():
+    rbm = RBMTransformer(5, random_state=0).partial_fit(X[:10])
+    for batch in np.split(np.tile(X, (25, 1)), 500):
+        rbm.partial_fit(batch)
+    theirs = BernoulliRBM(5, n_iter=25, random_state=0).fit(X)
+    assert rbm.score_samples(X).mean() > theirs.score_samples(X.repeat(50, axis=0)).mean() - 0.5
+    kinds = [
+        type(rbm.set_params(learning_rate=rate).partial_fit(X[:10]).model_.optimizer).__name__
+        for rate in (0.1, "auto")
+    ]
+    assert kinds == ["SGD", "DecayingRMSprop"]
+
+
 def test_raw_real_columns_get_gaussian_units_and_a_scalers_rounding_does_not():
     raw = X * np.arange(1, 13) + np.random.default_rng(0).normal(50, 0.3, X.shape)
     rbm = RBMTransformer(5, n_iter=5, random_state=0).fit(raw)
@@ -102,7 +115,7 @@ def test_raw_real_columns_get_gaussian_units_and_a_scalers_rounding_does_not():
     assert rbm.transform(raw).std() > 0.2
     np.testing.assert_allclose(rbm.transform(raw), rbm.model_.predict(raw), atol=1e-3)
     assert rbm.score_samples(raw).mean() > rbm.score_samples(raw + 3).mean()
-    rounded = X.astype("float64") * (1 + 3e-9) - 1e-9
+    rounded = X.astype("float64") * (1 + 8e-6) - 1e-9
     for rows in (rounded, scipy.sparse.csr_array(rounded)):
         assert RBMTransformer(2, n_iter=0).fit(rows).visible_ == "bernoulli"
     with pytest.raises(ValueError, match=r"inputs in \[0, 1\]"):

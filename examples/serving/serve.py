@@ -85,7 +85,7 @@ def compare(port: int, rbm: kr.RBM, x: np.ndarray) -> None:
         ("features", {"x": x}, rbm.predict(x)),
         ("features", {"x": x[:1]}, rbm.predict(x[:1])),
         ("reconstruction", {"x": x}, rbm.reconstruct(x)),
-        ("energy", {"x": x}, rbm.free_energy(x)),
+        ("free_energies", {"x": x}, rbm.free_energy(x)),
         ("imputed", {"x": holes, **run}, rbm.impute(holes, **run)),
         ("samples", {"start": x, **run}, rbm.sample(start=x, **run)),
     ]:

@@ -8,7 +8,7 @@ import keras
 from keras import ops
 
 from keras_rbm import backend
-from keras_rbm.export import classifier
+from keras_rbm.export import tracing
 from keras_rbm.network import Network
 
 FORMATS = ("onnx", "litert")
@@ -18,9 +18,8 @@ def check(format: str, endpoints: Sequence[str], dtype: str, filepath: Any) -> N
     """Raises if the file could not be written, or would not run."""
     if others := [name for name in endpoints if name != "serve"]:
         raise ValueError(
-            f"The format {format!r} holds the features alone; received the endpoints {others}. Its "
-            "runtime lacks the operations of a sampler, which would convert and then fail to run. "
-            'Pass format="tf_saved_model".'
+            f"The format {format!r} holds the features alone; received the endpoints {others}. "
+            'Pass format="tf_saved_model" for those. A sampler would convert and then fail to run.'
         )
     if backend.IS_JAX:
         raise ValueError(
@@ -41,8 +40,8 @@ def write(stages: Network, format: str, rows: Any, dtype: str, path: str) -> Non
     import tensorflow as tf
 
     x = keras.Input(batch_shape=rows.shape, dtype=rows.dtype, name=rows.name)
-    outputs = {"features": classifier.features(stages, ops.cast(x, dtype), dtype)}
-    model = classifier.model(x, outputs, "machine")
+    outputs = {"features": tracing.features(stages, ops.cast(x, dtype), dtype)}
+    model = tracing.model(x, outputs, "machine")
     # Keras would also allow TensorFlow's own operations, which LiteRT's interpreter lacks.
     builtins = {"target_spec": {"supported_ops": [tf.lite.OpsSet.TFLITE_BUILTINS]}}
     options = builtins if format == "litert" else {}

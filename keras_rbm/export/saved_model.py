@@ -15,7 +15,7 @@ from keras_rbm.network import Network
 RESULTS = {
     "serve": "features",
     "reconstruct": "reconstruction",
-    "free_energy": "energy",
+    "free_energy": "free_energies",
     "impute": "imputed",
     "sample": "samples",
 }

@@ -9,10 +9,9 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from keras_rbm import arguments
+from keras_rbm.units import Bernoulli
 
 FORMS: dict[str, Any] = {"accept_sparse": "csr", "dtype": (np.float64, np.float32)}
-# A scaler's rounding can leave values this far outside [0, 1].
-_SLACK = 1e-6
 _EPOCHS = 10
 
 
@@ -67,4 +66,4 @@ def clipped(X: Any) -> Any:
 
 
 def _is_in_unit_range(X: Any) -> bool:
-    return bool(X.min() >= -_SLACK and X.max() <= 1 + _SLACK)
+    return bool(Bernoulli().accepts(np.array([X.min(), X.max()])).all())

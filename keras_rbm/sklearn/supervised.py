@@ -65,7 +65,8 @@ class _Tuned(base.Estimator):
         length = self._length("epochs", X, _UPDATES)
         updates = length["epochs"] * length["steps_per_epoch"]
         seed = base.seed(check_random_state(self.random_state))
-        dbn = self._pretrained(base.tidied(X), seed)
+        X = base.tidied(X)
+        dbn = self._pretrained(X, seed)
 
         body = dbn.to_classifier(2, dropout=dropout)
         head = keras.layers.Dense(outputs, activation, kernel_initializer="zeros", name="outputs")

@@ -70,12 +70,11 @@ class RBMTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, base.Est
         return self._adopt(model, X.dtype)
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:
-        """One update on all the rows of `X`. The first call starts the model from them."""
+        """One update on all of `X`, made dense. The first call starts the model from its rows."""
         first = not hasattr(self, "model_")
         X = base.tidied(validate_data(self, X, reset=first, **base.FORMS))
         model = self._new_model(X) if first else self.model_
-        if self.learning_rate != "auto":  # `set_params` may have changed it.
-            model.optimizer.learning_rate = arguments.positive("learning_rate", self.learning_rate)
+        self._set_rate(model)  # `set_params` may have changed it.
         model.train_on_batch(X)
         return self._adopt(model, X.dtype)
 
@@ -129,12 +128,20 @@ class RBMTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, base.Est
             # A rate that was tuned for BernoulliRBM learns more slowly from our sparse start.
             **(_TEXTBOOK if plain and visible == "bernoulli" else {}),
         )
-        if plain:
-            rate = arguments.positive("learning_rate", self.learning_rate)
-            model.compile(keras.optimizers.SGD(rate))
-        else:
-            model.compile()
+        self._set_rate(model)
         return model
+
+    def _set_rate(self, model: RBM) -> None:
+        """Keeps the model's optimiser if that is of the right kind."""
+        is_plain = isinstance(getattr(model, "optimizer", None), keras.optimizers.SGD)
+        if self.learning_rate == "auto":
+            if is_plain or not model.compiled:
+                model.compile()
+            return
+        rate = arguments.positive("learning_rate", self.learning_rate)
+        if not is_plain:
+            model.compile(keras.optimizers.SGD(rate))
+        model.optimizer.learning_rate = rate
 
     def _adopt(self, model: RBM, dtype: Any) -> Self:
         values = model.get_parameters()
