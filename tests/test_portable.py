@@ -89,7 +89,10 @@ def test_on_jax_the_error_says_how_to_convert(tmp_path):
         built(kr.RBM(2)).export(tmp_path / "a.onnx", "onnx")
 
 
-def test_the_normal_distribution_function_of_an_export_is_scipys():
-    x, grid = keras.Input((1,)), np.linspace(-12, 12, 481, dtype="float32")[:, None]
+@pytest.mark.parametrize(
+    ("dtype", "tolerance"), [("float32", 1e-5)] + [("float64", 1e-12)] * (not ON_JAX)
+)
+def test_the_normal_distribution_function_of_an_export_is_scipys(dtype, tolerance):
+    x, grid = keras.Input((1,), dtype=dtype), np.linspace(-12, 12, 481, dtype=dtype)[:, None]
     found = keras.Model(x, special.normal_cdf(x))(grid)
-    np.testing.assert_allclose(array(found), ndtr(grid), atol=3e-7)
+    np.testing.assert_allclose(array(found), ndtr(grid), rtol=tolerance, atol=1e-18)
