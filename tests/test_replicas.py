@@ -35,7 +35,7 @@ def check(engine, folder, names):
     return run_on(engine, lambda index, hosts: (*module, index, *hosts))
 
 
-@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("engine", [*ENGINES[:2], pytest.param("workers", marks=pytest.mark.slow)])
 def test_two_replicas_train_as_one_device_does(engine, tmp_path):
     if engine != "jax":
         pytest.importorskip("tensorflow")

@@ -31,6 +31,7 @@ def smoke(data_folder, tmp_path):
     return run
 
 
+@pytest.mark.slow
 def test_a_cell_of_ding_is_recorded_once_and_tabulated(smoke, tmp_path):
     cell = ("--data", "mnist_basic", "--model", "wrbm")
     smoke("ding", *cell)

@@ -19,6 +19,7 @@ from tests.support import patterns
 
 X = patterns(200)
 SMALL = {"hidden_layer_sizes": (8,), "pretrain_epochs": 1, "epochs": 40, "learning_rate": 0.05}
+ESTIMATORS = [RBMTransformer(4, n_iter=2), DBNClassifier(**SMALL), DBNRegressor(**SMALL)]
 
 
 @pytest.fixture(scope="module")
@@ -34,10 +35,13 @@ def twin_of(rbm):
     return twin
 
 
+@parametrize_with_checks(ESTIMATORS, legacy=False)
+def test_scikit_learns_checks_of_the_interface(estimator, check):
+    check(estimator)
+
+
 @pytest.mark.slow
-@parametrize_with_checks(
-    [RBMTransformer(4, n_iter=2), DBNClassifier(**SMALL), DBNRegressor(**SMALL)]
-)
+@parametrize_with_checks(ESTIMATORS)
 def test_scikit_learns_own_checks(estimator, check):
     check(estimator)
 
