@@ -119,6 +119,8 @@ def _joined(tensors: list[Tensor]) -> NDArray[Any]:
 
 
 def _checked(classifier: keras.Model, x: Any, y: Any) -> tuple[NDArray[Any], NDArray[Any]]:
+    if hasattr(classifier, "to_classifier"):
+        raise ValueError("Expected a classifier. Pass the model's `to_classifier(classes)`.")
     rows, labels = checks.dense(checks.as_array(x)), np.asarray(y)
     shape, classes = classifier.input_shape[1:], classifier.output_shape[-1]
     checks.row_shape(rows.shape[1:], shape)

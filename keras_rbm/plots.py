@@ -4,6 +4,7 @@ Rows that are images, grey or colour, are drawn as tiles. Flat rows are drawn as
 matrix, unless `shape` says what image they hold. This module needs matplotlib.
 """
 
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -107,7 +108,7 @@ def weight_uncertainty(model: keras.Model, *, ax: Axes | None = None) -> Axes:
         label = f"Layer {number}: {np.mean(abs(mean) > 2 * spread):.0%} have |μ| > 2σ"
         ax.scatter(mean[shown], spread[shown], s=6, alpha=0.5, linewidths=0, label=label)
     ax.set(title="Weight uncertainty", xlabel="Mean μ", ylabel="Standard deviation σ")
-    ax.set_ylim(bottom=0)
+    ax.set_ylim(0, ax.dataLim.ymax * 1.1)
     ax.legend(markerscale=3)
     return ax
 
@@ -116,14 +117,13 @@ def learning_curves(history: Any, metric: str | None = None, *, ax: Axes | None 
     """A logged value by epoch, in training and in validation, with any standard error.
 
     Args:
-        history: What `fit` returned, its dictionary, or a DataFrame of `CSVLogger`'s file.
+        history: What `fit` returned, its dictionary, the path of `CSVLogger`'s file, or a
+            DataFrame. A DBN's layers follow one another in it, each on its own input.
         metric: The name of a log. By default it is the first that was logged of "log_likelihood",
             "pseudo_likelihood", "reconstruction_error" and "loss".
         ax: The axes to draw on.
     """
-    logs: Mapping[str, Any] = history
-    if isinstance(history, keras.callbacks.History):
-        logs = {**history.history, "epoch": history.epoch}
+    logs = _logs(history)
     logged = sorted({name.removeprefix("val_") for name in logs} - {"epoch"})
     metric = metric or next((name for name in _METRICS if name in logged), "loss")
     metric = metric.removeprefix("val_")
@@ -148,6 +148,20 @@ def learning_curves(history: Any, metric: str | None = None, *, ax: Axes | None 
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.legend()
     return ax
+
+
+def _logs(history: Any) -> Mapping[str, Any]:
+    if isinstance(history, keras.callbacks.History):
+        return {**history.history, "epoch": history.epoch}
+    if isinstance(history, str | os.PathLike):
+        table = np.genfromtxt(os.fspath(history), delimiter=",", names=True, ndmin=1)
+        return {name: table[name] for name in table.dtype.names or ()}
+    if not hasattr(history, "keys"):
+        raise ValueError(
+            "`history` must be what `fit` returned, a dictionary, a DataFrame or the path of a "
+            f"CSV file; received a {type(history).__name__}."
+        )
+    return dict(history)
 
 
 def _show(

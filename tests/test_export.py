@@ -109,6 +109,8 @@ def test_export_takes_an_input_signature_and_keeps_other_files(rbm, tmp_path, tf
     assert (tmp_path / "notes.txt").read_text() == "mine"
     with pytest.raises(ValueError, match=r"`format` must be one of \['tf_saved_model', 'onnx'"):
         rbm.export(tmp_path, format="openvino")
+    with pytest.warns(UserWarning, match="will be a SavedModel"):
+        rbm.export(tmp_path / "a.onnx", endpoints="serve")
 
 
 def test_an_endpoint_that_the_model_lacks_is_refused(tmp_path):

@@ -94,6 +94,8 @@ def test_conjugate_gradient_finds_the_optimum_of_a_convex_problem():
     logits = keras.Sequential([keras.Input((6,)), keras.layers.Dense(2)])
     with pytest.raises(ValueError, match="must output probabilities"):
         kr.fine_tuning.conjugate_gradient(logits, X, labels)
+    with pytest.raises(ValueError, match="to_classifier"):
+        kr.fine_tuning.conjugate_gradient(kr.RBM(2), X, labels)
 
 
 def test_a_dbms_classifier_tunes_its_last_sweep_and_keeps_mean_field_frozen():

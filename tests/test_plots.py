@@ -94,7 +94,7 @@ def test_weight_uncertainty_shows_each_spread_against_its_mean():
         drawn(kr.plots.weight_uncertainty, machine())
 
 
-def test_learning_curves_take_the_best_measure_from_any_form_of_log():
+def test_learning_curves_take_the_best_measure_from_any_form_of_log(tmp_path):
     logs = {
         "loss": [1, 2, 3],
         "val_loss": [4, 5, 6],
@@ -103,7 +103,11 @@ def test_learning_curves_take_the_best_measure_from_any_form_of_log():
     }
     history = keras.callbacks.History()
     history.history, history.epoch = logs, [0, 1, 2]
-    for given in (history, logs, pd.DataFrame({"epoch": [0, 1, 2], **logs})):
+    table = pd.DataFrame({"epoch": [0, 1, 2], **logs})
+    table.to_csv(tmp_path / "log.csv", index=False, na_rep="NA")  # As CSVLogger writes it.
+    with pytest.raises(ValueError, match="`history` must be"):
+        drawn(kr.plots.learning_curves, machine())
+    for given in (history, logs, table, tmp_path / "log.csv"):
         ax = drawn(kr.plots.learning_curves, given)
         assert [line.get_xydata().tolist() for line in ax.lines] == [[[1, -9], [3, -7]]]
         assert set(ax.collections[0].get_paths()[0].vertices[:, 1]) == {-9.5, -8.5, -7.25, -6.75}

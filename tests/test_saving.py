@@ -208,6 +208,14 @@ def test_weights_that_fit_only_in_part_leave_the_model_as_it_was(tmp_path):
     assert_same(before, other.get_weights())
 
 
+def test_truncated_weights_get_the_remedy(tmp_path):
+    rbm, path = kr.RBM.from_parameters(np.eye(3), [1, 2, 3], [4, 5, 6]), tmp_path / "a.weights.h5"
+    rbm.save_weights(path)
+    path.write_bytes(path.read_bytes()[:2000])
+    with pytest.raises(OSError, match="needs a whole file"):
+        rbm.load_weights(path)
+
+
 def test_a_truncated_damaged_or_foreign_file_is_refused_with_the_reason(tmp_path):
     path = tmp_path / "a.keras"
     with pytest.raises(FileNotFoundError):

@@ -126,6 +126,11 @@ def test_raw_real_columns_get_gaussian_units_and_a_scalers_rounding_does_not():
         RBMTransformer(2, visible="bernoulli").fit(raw)
 
 
+def test_divergence_says_that_the_data_got_gaussian_units():
+    with pytest.raises(FloatingPointError, match="0 to 2, so it got Gaussian units"):
+        RBMTransformer(5, learning_rate=50, random_state=0).fit(2 * X)
+
+
 def test_held_out_rows_beyond_a_scalers_range_are_taken(rbm):
     expected = expit(1.1 * X @ rbm.components_.T + rbm.intercept_hidden_)
     np.testing.assert_allclose(rbm.transform(1.1 * X), expected, atol=1e-6)

@@ -33,12 +33,17 @@ class SavedModel(MLModel):
             raise InferenceError(f"Ask for one of {sorted(self._signatures)}; received {names}.")
         (name,), given = names, {each.name: each for each in payload.inputs}
         specs = self._signatures[name].structured_input_signature[1]
-        if set(given) != set(specs):
-            raise InferenceError(f"{name} takes the inputs {sorted(specs)}; received {[*given]}.")
+        if (received := sorted(each.name for each in payload.inputs)) != sorted(specs):
+            raise InferenceError(f"{name} takes the inputs {sorted(specs)}; received {received}.")
         inputs = {key: decoded(given[key], spec) for key, spec in specs.items()}
         if not 0 < inputs.get("steps", 1) <= MOST_STEPS:
             raise InferenceError(f"steps must be from 1 to {MOST_STEPS}.")
         result = self._signatures[name](**inputs)[name].numpy()
+        if not np.isfinite(result).all():
+            raise InferenceError(
+                'The result is not finite. For rows with gaps, ask for "imputed", or train the '
+                "model with allow_missing=True."
+            )
         output = NumpyCodec.encode_output(name, result)
         output.shape = list(result.shape)  # The codec would make a vector a column.
         return InferenceResponse(model_name=self.name, outputs=[output])
@@ -48,6 +53,8 @@ def decoded(given: RequestInput, spec: tf.TensorSpec) -> tf.Tensor:
     """The tensor for one input, in which null is NaN. A scalar may have the shape [1]."""
     try:
         values = np.array(given.data.root, spec.dtype.as_numpy_dtype)
+        if spec.dtype.is_integer and not np.array_equal(values, given.data.root):
+            raise ValueError("it has a fraction")
         values = values.reshape(given.shape if spec.shape.rank else ())
         spec.shape.assert_is_compatible_with(values.shape)
     except (ValueError, TypeError, OverflowError) as error:

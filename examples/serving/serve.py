@@ -105,6 +105,8 @@ def misuse(port: int, x: np.ndarray) -> None:
         "An input left out": request("samples", start=x),
         "An unknown output": request("labels", x=x),
         "Too many steps": request("samples", start=x, steps=10**9, seed=0),
+        "A fraction of a step": request("samples", start=x, steps=1.5, seed=0),
+        "Gaps that the model cannot take": request("features", x=x * np.nan),
     }.items():
         status, text = send(port, "POST", "infer", body)
         print(f"{fault}: HTTP {status} {text[:150]}")

@@ -52,8 +52,8 @@ class Schema(NamedTuple):
         """Raises unless every value is a state of its units or a gap, as a probability requires."""
         if len(between := np.argwhere(~self.units.is_state(x) & ~np.isnan(x))):
             row, column = between[0]
+            states = " or ".join(f"{state:g}" for state in self.units.of_column(column).states)
             raise ValueError(
-                "A likelihood needs data whose values are all in "
-                f"{list(self.units.of_column(column).states)}; received {x[row, column]:.8g}. "
-                "Binarise it first, for example with `x > 0.5`."
+                f"A likelihood needs data whose values are all {states}; received "
+                f"{x[row, column]:.8g}. Binarise it first, for example with `x > 0.5`."
             )

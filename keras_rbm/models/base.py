@@ -146,9 +146,13 @@ class BoltzmannModel(keras.Model):
         before = [backend.to_numpy(variable) for variable in variables]
         try:
             super().load_weights(*args, **kwargs)
-        except Exception:
+        except Exception as error:
             for variable, value in zip(variables, before, strict=True):
                 variable.assign(value)
+            error.add_note(
+                "The model is as it was. `load_weights` needs a whole file from `save` or "
+                "`save_weights` of a model with the same arguments; copy or save it again."
+            )
             raise
 
     def save_own_variables(self, store: Any) -> None:

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from keras_rbm import (
     arguments,
     backend,
+    cautions,
     distributions,
     files,
     imputation,
@@ -242,6 +243,8 @@ class GenerativeModel(Trainer):
             write = functools.partial(portable.write, stages, format)
         else:
             names = request.endpoints(endpoints, self._endpoints())
+            if os.fspath(filepath).endswith((".onnx", ".tflite")):
+                cautions.warn(f'{filepath} will be a SavedModel. Pass format="onnx" or "litert".')
             write = functools.partial(saved_model.write, stages, names)
         with files.staged(filepath) as path:
             write(rows, bottom.dtype, path)

@@ -1,3 +1,5 @@
+import contextlib
+from collections.abc import Iterator
 from typing import Any, Self
 
 import keras
@@ -66,7 +68,8 @@ class RBMTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, base.Est
         """Trains a new model on the rows of `X`, dense or sparse. `y` is ignored."""
         X = base.tidied(validate_data(self, X, **base.FORMS))
         length, model = self._length("n_iter", X, _UPDATES), self._new_model(X)
-        model.fit(X, batch_size=self.batch_size, verbose=2 if self.verbose else 0, **length)
+        with self._explaining(X):
+            model.fit(X, batch_size=self.batch_size, verbose=2 if self.verbose else 0, **length)
         return self._adopt(model, X.dtype)
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:
@@ -75,7 +78,8 @@ class RBMTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, base.Est
         X = base.tidied(validate_data(self, X, reset=first, **base.FORMS))
         model = self._new_model(X) if first else self.model_
         self._set_rate(model)  # `set_params` may have changed it.
-        model.train_on_batch(X)
+        with self._explaining(X):
+            model.train_on_batch(X)
         return self._adopt(model, X.dtype)
 
     def transform(self, X: Any) -> NDArray[Any]:
@@ -116,6 +120,19 @@ class RBMTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, base.Est
         """A scaler fitted on other rows can leave these outside the range of binary units."""
         X = self._rows(X)
         return base.clipped(X) if self.visible_ == "bernoulli" else X
+
+    @contextlib.contextmanager
+    def _explaining(self, X: Any) -> Iterator[None]:
+        """A rate for `BernoulliRBM` is too high for Gaussian units, which the user did not name."""
+        try:
+            yield
+        except FloatingPointError as error:
+            if self.visible == "auto" and not self._suits_binary_units(X):
+                error.add_note(
+                    f"The data runs from {X.min():g} to {X.max():g}, so it got Gaussian units. "
+                    'Scale it to [0, 1] for binary ones, or pass learning_rate="auto".'
+                )
+            raise
 
     def _new_model(self, X: Any) -> RBM:
         self.random_state_ = check_random_state(self.random_state)
