@@ -78,7 +78,10 @@ CASES += [
 
 @pytest.mark.parametrize(
     "case",
-    [pytest.param(c, marks=[pytest.mark.core] * (i in (0, 12))) for i, c in enumerate(CASES)],
+    [
+        pytest.param(c, marks=[pytest.mark.slow] * (i % 3 > 0) + [pytest.mark.core] * (i == 12))
+        for i, c in enumerate(CASES)
+    ],
     ids="-".join,
 )
 def test_it_trains_saves_resumes_and_exports(case, tmp_path):

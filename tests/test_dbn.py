@@ -81,7 +81,6 @@ def test_an_upper_layer_learns_the_features_below_it():
     assert dbn.log_likelihood(X).value > before + 0.3
 
 
-@pytest.mark.core
 def test_a_fit_that_is_interrupted_in_any_layer_resumes_exactly(tmp_path):
     def fit(*callbacks):
         dbn = new()

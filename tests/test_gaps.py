@@ -132,7 +132,6 @@ def test_the_likelihood_of_a_row_with_gaps_is_a_close_lower_bound():
         model.log_likelihood(X, "raise")
 
 
-@pytest.mark.core
 def test_training_around_gaps_recovers_the_law_and_ignores_what_a_mask_hides():
     truth = Table.random([BIT] * 6, [BIT] * 2, scale=2.5)
     x = truth.draw(4000)
@@ -155,6 +154,7 @@ def test_allowing_gaps_changes_nothing_where_there_are_none():
         np.testing.assert_allclose(allowing, plain, atol=1e-6)
 
 
+@pytest.mark.slow
 def test_rows_and_columns_with_no_values_give_finite_results(tmp_path, tf):
     x = np.c_[np.random.default_rng(0).normal(1000, 1, (30, 2)), np.arange(30) % 3, np.zeros(30)]
     x[:, [1, 3]] = x[4] = np.nan

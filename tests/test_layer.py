@@ -77,7 +77,6 @@ def test_the_generative_loss_is_scaled_and_spares_earlier_layers():
     assert abs(two - one).max() > 1e-3
 
 
-@pytest.mark.core
 def test_a_hybrid_model_resumes_exactly_from_a_file(tmp_path):
     model = network(kr.layers.RBMLayer(3, generative_weight=0.5, sampler="pt"))
     model.fit(X, Y, verbose=0, shuffle=False)

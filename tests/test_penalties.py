@@ -41,7 +41,6 @@ def test_hidden_units_approach_their_target(target):
     np.testing.assert_allclose(rbm.predict(X).mean(0), target, rtol=0.3)
 
 
-@pytest.mark.core
 def test_masked_couplings_stay_zero_in_the_mean_in_each_draw_and_after_loading(tmp_path):
     options = {"visible": kr.units.Categorical(2), "weight_uncertainty": True}
     rbm = compiled(kernel_mask=MASK, **options)

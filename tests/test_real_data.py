@@ -17,7 +17,10 @@ def figures(case):
 
 @pytest.mark.parametrize(
     ("case", "log_z", "log_likelihood", "tolerance"),
-    [("published15", 216.06154, -172.9146, 0.001), ("published500", 451.28, -86.34, 0.5)],
+    [
+        ("published15", 216.06154, -172.9146, 0.001),
+        pytest.param("published500", 451.28, -86.34, 0.5, marks=pytest.mark.slow),
+    ],
 )
 def test_published_weights_give_the_published_figures(case, log_z, log_likelihood, tolerance):
     found = figures(case)

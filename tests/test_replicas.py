@@ -35,7 +35,9 @@ def check(engine, folder, names):
     return run_on(engine, lambda index, hosts: (*module, index, *hosts))
 
 
-@pytest.mark.parametrize("engine", [*ENGINES[:2], pytest.param("workers", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "engine", [pytest.param(e, marks=[pytest.mark.slow] * (e != "jax")) for e in ENGINES]
+)
 def test_two_replicas_train_as_one_device_does(engine, tmp_path):
     if engine != "jax":
         pytest.importorskip("tensorflow")

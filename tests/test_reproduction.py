@@ -49,6 +49,7 @@ def test_a_cell_of_ding_is_recorded_once_and_tabulated(smoke, tmp_path):
     assert any(line.startswith(row) for line in lines)
 
 
+@pytest.mark.slow
 def test_a_cell_of_niu_beats_the_commoner_label_and_draws_its_figures(smoke, tmp_path):
     assert "| SPC-GRBM | 95.59 |" in smoke("niu", "--model", "spc_grbm")
     (path,) = (tmp_path / "records").glob("*.json")

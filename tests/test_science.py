@@ -66,6 +66,7 @@ def test_haplotypes_of_two_populations_give_both(run, tmp_path):
     assert np.mean(shares < 0.3) == pytest.approx(0.7, abs=0.12)
 
 
+@pytest.mark.slow
 def test_a_tables_empty_cells_are_filled_from_the_rest_of_their_rows(run):
     wine = load_wine(as_frame=True)
     table = wine.data.assign(cultivar=np.array(["one", "two", "three"])[wine.target])

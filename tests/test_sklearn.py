@@ -75,7 +75,6 @@ def test_gibbs_draws_as_scikit_learn_does_and_anew_at_each_call(rbm):
         np.testing.assert_allclose(draws.mean(0), twin_of(rbm).gibbs(rows).mean(0), atol=0.02)
 
 
-@pytest.mark.core
 def test_sparse_rows_a_table_and_a_pickle_give_the_same_result(rbm):
     sparse = RBMTransformer(5, n_iter=10, random_state=0).fit(scipy.sparse.coo_matrix(X))
     np.testing.assert_array_equal(sparse.components_, rbm.components_)

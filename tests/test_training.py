@@ -79,6 +79,7 @@ def test_each_sampler_learns_a_known_distribution(sampler):
     )
 
 
+@pytest.mark.slow
 def test_inverted_data_is_learnt_as_well():
     x, held_out = train_test_split(load_digits().data >= 12, random_state=0)
     plain = trained(x, 16, epochs=100).log_likelihood(held_out).value
