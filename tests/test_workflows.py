@@ -18,8 +18,8 @@ BEST = {"monitor": "val_log_likelihood", "mode": "max"}
 
 @pytest.mark.core
 def test_early_stopping_a_checkpoint_and_a_log_agree_on_the_best_epoch(tmp_path):
-    # After the fourth epoch the rate is far too high, which ruins the likelihood.
-    rates = keras.callbacks.LearningRateScheduler(lambda epoch: 0.02 if epoch < 4 else 5.0)
+    # The likelihood is still rising in the fourth epoch. Then a far higher rate ruins it.
+    rates = keras.callbacks.LearningRateScheduler(lambda epoch: 0.005 if epoch < 4 else 5.0)
     callbacks = [
         rates,
         kr.callbacks.LogLikelihood(HELD_OUT),
@@ -29,10 +29,9 @@ def test_early_stopping_a_checkpoint_and_a_log_agree_on_the_best_epoch(tmp_path)
     ]
     rbm = trained(X, epochs=30, batch_size=10, callbacks=callbacks)
     log = pd.read_csv(tmp_path / "log.csv")
-    peak = log.val_log_likelihood.idxmax()
-    assert peak in (2, 3)  # The backends' rounding differs.
-    assert log.epoch.tolist() == list(range(peak + 3))
-    np.testing.assert_allclose(log.learning_rate, [0.02] * 4 + [5.0] * (peak - 1))
+    assert log.epoch.tolist() == list(range(6))
+    assert log.val_log_likelihood.idxmax() == 3
+    np.testing.assert_allclose(log.learning_rate, [0.005] * 4 + [5.0] * 2)
     np.testing.assert_allclose(log.loss, rbm.history.history["loss"])
     best = kr.load_model(tmp_path / "best.keras")
     assert_same(best.get_weights(), rbm.get_weights())
