@@ -27,8 +27,9 @@ def set_up() -> None:
         return
     print(f"Installing into {ENVIRONMENT}; this takes a few minutes, once.", flush=True)
     venv.create(ENVIRONMENT, with_pip=True)
-    install = ["install", "-q", "--no-compile", "-e", ".[test,lint]"]
-    subprocess.run([PYTHON, "-m", "pip", *install], cwd=ROOT, check=True)
+    subprocess.run(
+        [PYTHON, "-m", "pip", "install", "-q", "-e", ".[test,lint]"], cwd=ROOT, check=True
+    )
     stamp.write_bytes(wanted)
 
 
