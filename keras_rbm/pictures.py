@@ -1,7 +1,7 @@
 """Rows and filters laid out as one array of pixels, for plots and for TensorBoard."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,19 +25,6 @@ class Picture(NamedTuple):
         return np.where(np.isnan(scaled), 0.5, scaled)
 
 
-def layers_in(model: Any) -> list[BoltzmannLayer]:
-    """The Boltzmann layers of a model or of a larger network, bottom first, or the layer itself."""
-    if not (found := _layers(model)):
-        raise ValueError(
-            "Expected an RBM, a DBN, a DBM, a layer from `kr.layers` or a network that has one; "
-            f"received a {type(model).__name__}. For a classifier, pass the model that it came "
-            "from, and for a scikit-learn estimator its `model_` or `dbn_`."
-        )
-    for layer in found:
-        layer._require_built()
-    return found
-
-
 def of_rows(rows: NDArray[Any], shape: Sequence[int] | None, columns: int | None) -> Picture:
     """Rows that are images become tiles, all on one scale."""
     rows = np.asarray(rows, "float64")
@@ -50,7 +37,12 @@ def of_rows(rows: NDArray[Any], shape: Sequence[int] | None, columns: int | None
 
 def of_filters(model: Any, count: int, shape: Sequence[int] | None, columns: int | None) -> Picture:
     """The bottom kernel's first columns, each scaled to a largest size of 1."""
-    layer = layers_in(model)[0]
+    if (layer := next(_layers(model), None)) is None:
+        raise ValueError(
+            "Expected an RBM, a DBN, a DBM, a layer from `kr.layers` or a network that has one; "
+            f"received a {type(model).__name__}. For a classifier, pass the model that it came "
+            "from, and for a scikit-learn estimator its `model_` or `dbn_`."
+        )
     filters = layer._parameters()[0]["kernel"].T[: arguments.integer("count", count)]
     filters = filters / np.maximum(abs(filters).max(axis=1, keepdims=True), 1e-30)
     tile, width = _tile(layer._row_shape, shape), math.prod(layer._row_shape)
@@ -61,10 +53,12 @@ def of_filters(model: Any, count: int, shape: Sequence[int] | None, columns: int
     return Picture(_laid_out(filters, tile, columns), -1, 1, tile is not None)
 
 
-def _layers(model: Any) -> list[BoltzmannLayer]:
+def _layers(model: Any) -> Iterator[BoltzmannLayer]:
+    """The Boltzmann layers of a model or of a larger network, bottom first, or the layer itself."""
     if isinstance(model, BoltzmannLayer):
-        return [model]
-    return [layer for part in getattr(model, "layers", ()) for layer in _layers(part)]
+        yield model
+    for part in getattr(model, "layers", ()):
+        yield from _layers(part)
 
 
 def _tile(row_shape: Sequence[int], shape: Sequence[int] | None) -> tuple[int, ...] | None:

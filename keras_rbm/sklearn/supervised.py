@@ -66,7 +66,8 @@ class _Tuned(base.Estimator):
         updates = length["epochs"] * length["steps_per_epoch"]
         seed = base.seed(check_random_state(self.random_state))
         X = base.tidied(X)
-        dbn = self._pretrained(X, seed)
+        visible = self._visible_for(X)
+        dbn = self._pretrained(X, visible, seed)
 
         body = dbn.to_classifier(2, dropout=dropout)
         head = keras.layers.Dense(outputs, activation, kernel_initializer="zeros", name="outputs")
@@ -75,7 +76,7 @@ class _Tuned(base.Estimator):
             optimizer = keras.optimizers.Adam(keras.optimizers.schedules.CosineDecay(rate, updates))
             model.compile(optimizer, loss, jit_compile=True)
             self._fine_tune(model, X, y, updates, int(share * len(y)), seed)
-        self.visible_, self.dbn_, self.model_ = self._visible_for(X), dbn, model
+        self.visible_, self.dbn_, self.model_ = visible, dbn, model
         return self
 
     def _fine_tune(
@@ -103,10 +104,10 @@ class _Tuned(base.Estimator):
         if not np.isfinite(history.history["loss"]).all():
             raise FloatingPointError("Fine-tuning diverged. Lower `learning_rate`.")
 
-    def _pretrained(self, X: Any, seed: int) -> DBN:
+    def _pretrained(self, X: Any, visible: str, seed: int) -> DBN:
         sizes = arguments.sizes("hidden_layer_sizes", np.atleast_1d(self.hidden_layer_sizes))
         length = self._length("pretrain_epochs", X, _UPDATES)
-        dbn = DBN(sizes, visible=self._visible_for(X), sampler="cd", seed=seed)
+        dbn = DBN(sizes, visible=visible, sampler="cd", seed=seed)
         dbn.compile()
         dbn.fit(
             X,

@@ -77,7 +77,8 @@ class RBMTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, base.Est
         first = not hasattr(self, "model_")
         X = base.tidied(validate_data(self, X, reset=first, **base.FORMS))
         model = self._new_model(X) if first else self.model_
-        self._set_rate(model)  # `set_params` may have changed it.
+        if not first:
+            self._set_rate(model)  # `set_params` may have changed it.
         with self._explaining(X):
             model.train_on_batch(X)
         return self._adopt(model, X.dtype)
