@@ -9,19 +9,23 @@ from types import ModuleType
 
 from keras_rbm import (
     callbacks,
+    couplings,
     diagnostics,
     fine_tuning,
     layers,
     optimizers,
     presets,
+    random,
     samplers,
+    testing,
     units,
 )
+from keras_rbm.core.machine import Machine
 from keras_rbm.couplings.uncertainty import WeightUncertainty
 from keras_rbm.likelihood.estimate import Estimate
-from keras_rbm.loading import load_model
 from keras_rbm.models.dbm import DBM
 from keras_rbm.models.dbn import DBN
+from keras_rbm.models.loading import load_model
 from keras_rbm.models.rbm import RBM
 
 __version__ = "0.1.0"
@@ -31,8 +35,10 @@ __all__ = [
     "DBN",
     "RBM",
     "Estimate",
+    "Machine",
     "WeightUncertainty",
     "callbacks",
+    "couplings",
     "datasets",
     "diagnostics",
     "fine_tuning",
@@ -40,7 +46,9 @@ __all__ = [
     "load_model",
     "optimizers",
     "presets",
+    "random",
     "samplers",
+    "testing",
     "units",
 ]
 

@@ -8,7 +8,9 @@ from typing import Any
 import keras
 import numpy as np
 
-from keras_rbm import arguments, cautions, pictures
+from keras_rbm._utils import arguments, warnings
+from keras_rbm.diagnostics import pictures
+from keras_rbm.layers.stages import Stages
 from keras_rbm.likelihood.estimate import METHODS, Estimate
 
 __all__ = ["LogLikelihood", "TensorBoardImages"]
@@ -52,8 +54,9 @@ class LogLikelihood(keras.callbacks.Callback):
 
     def on_train_begin(self, logs: Any = None) -> None:
         # Unfit data is refused now, not after the first epoch.
-        self.model._require_likelihood()
-        for _ in self.model._read(self._x).states():
+        stages = Stages(self.model.stages)
+        stages.require_likelihood()
+        for _ in stages.adapter(self._x).states():
             pass
         self._first = True
 
@@ -127,6 +130,6 @@ class TensorBoardImages(keras.callbacks.Callback):
         try:
             rows = self.model.sample(self._count, steps=self._steps, seed=self._seed)
         except ValueError as error:  # A picture is not worth the end of a fit.
-            cautions.warn(f"TensorBoardImages drew no samples. {error}")
+            warnings.warn(f"TensorBoardImages drew no samples. {error}")
             return {}
         return {"samples": pictures.of_rows(rows, self._shape, None)}

@@ -9,7 +9,8 @@ import scipy.optimize
 from keras import ops
 from numpy.typing import ArrayLike, NDArray
 
-from keras_rbm import arguments, backend
+from keras_rbm import backend
+from keras_rbm._utils import arguments
 from keras_rbm.backend import Tensor
 from keras_rbm.data import checks
 

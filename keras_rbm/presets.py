@@ -67,7 +67,7 @@ def wssdbm(
     """
     name, dtype = options.pop("name", None), options.get("dtype")
     bottom = RBMLayer(spikes, visible=visible, hidden=hidden, seed=options.get("seed"), dtype=dtype)
-    above = {key: bottom._settings.above()[key] for key in ("visible", "seed")}
+    above = {key: bottom.store.settings.above()[key] for key in ("visible", "seed")}
     top = DBMLayer(units, **_UNCERTAIN | options | above)
     return _compiled(Stack([bottom, top], propagate="means", name=name, dtype=dtype))
 

@@ -10,7 +10,7 @@ import keras
 import numpy as np
 
 import keras_rbm as kr
-from keras_rbm.layers.named_weights import FORMAT_VERSION
+from keras_rbm.layers.saving import FORMAT_VERSION
 
 FOLDER = Path(__file__).parent / "fixtures"
 

@@ -10,8 +10,9 @@ import numpy as np
 from keras import ops
 
 import keras_rbm as kr
+from keras_rbm.core.machine import Machine
 from keras_rbm.couplings.dense import Dense
-from keras_rbm.machine import Machine
+from keras_rbm.layers import learning
 
 SAMPLERS = ["cd", "pcd", "fpcd", "pt"]
 
@@ -29,9 +30,16 @@ def machine_of(oracle, base_seed=1):
     rng = np.random.default_rng(base_seed)
     return Machine(
         tuple(kr.units.Bernoulli().bind(bias=tensor(bias)) for bias in oracle.biases),
-        tuple(Dense(tensor(kernel)) for kernel in oracle.kernels),
+        tuple(
+            Dense().between(*kernel.shape).bind(kernel=tensor(kernel)) for kernel in oracle.kernels
+        ),
         tuple(tensor(rng.normal(size=size)) for size in oracle.sizes),
     )
+
+
+def step_kernel(model, x):
+    """The kernel that the model's next step draws."""
+    return array(learning.noisy_machine(model.layer.store, tensor(x))[0].couplings[0].kernel)
 
 
 def rbm_of(oracle, **options):

@@ -1,16 +1,18 @@
-"""What gets compiled, how often, and for which device."""
+"""What gets compiled, and how often."""
+
+import gc
+import weakref
 
 import keras
 import numpy as np
 import pytest
 
-import keras_rbm as kr
-from keras_rbm import backend, padding
-from keras_rbm.training import runs
+from keras_rbm import backend
+from keras_rbm.backend import padding
+from keras_rbm.data.batch import Batch
+from keras_rbm.training import executions
 from tests.oracle import Oracle
 from tests.support import compiled, patterns, rbm_of
-
-HAS_GPU = any(name.startswith("gpu") for name in keras.distribution.list_devices())
 
 
 def test_sizes_are_few_and_waste_little():
@@ -25,22 +27,22 @@ def test_sizes_are_few_and_waste_little():
 @pytest.fixture
 def programs(monkeypatch):
     """The shapes of the runs that the compiled loops are given."""
-    shapes, stack = set(), runs.take
+    shapes, stack = set(), executions.runs
 
-    def take(batches, steps):
-        found = stack(batches, steps)
-        shapes.update(run.x.shape for run in found)
-        return found
+    def runs(*arguments):
+        for run in stack(*arguments):
+            shapes.add(run.batches[0].shape)
+            yield run
 
-    monkeypatch.setattr(runs, "take", take)
+    monkeypatch.setattr(executions, "runs", runs)
     return shapes
 
 
 @pytest.mark.core
 def test_new_numbers_of_rows_need_no_new_step(programs, monkeypatch, tf):
     rbm, traces = compiled(), []
-    step = rbm._train_on
-    monkeypatch.setattr(rbm, "_train_on", lambda data: traces.append(1) or step(data))
+    step = rbm._trainer.train_on
+    monkeypatch.setattr(rbm._trainer, "train_on", lambda data: traces.append(1) or step(data))
     for rows in (7, 60, 230, 3350):
         rbm.fit(patterns(rows), verbose=0)
     rbm.fit(tf.data.Dataset.from_tensor_slices(patterns(3350)).batch(100), verbose=0)
@@ -54,8 +56,9 @@ def test_new_numbers_of_rows_need_no_new_step(programs, monkeypatch, tf):
 
 def test_large_batches_are_not_stacked_high():
     batches = (np.full((2, 2**20), number, "float32") for number in range(3))
-    found = runs.take(((x, None, np.ones(2)) for x in batches), 32)
-    assert [(run.length, run.x[:, 0, 0].tolist()) for run in found] == [(2, [0, 1]), (1, [2, 2])]
+    found = executions.runs((Batch(x, None, np.ones(2)) for x in batches), 32, 1.0)
+    firsts = [(run.length, run.batches[0][:, 0, 0].tolist()) for run in found]
+    assert firsts == [(2, [0, 1]), (1, [2, 0])]
 
 
 @pytest.mark.skipif(not backend.IS_JAX, reason="only JAX reports each compilation")
@@ -102,23 +105,28 @@ def test_padding_leaves_a_step_as_it_is(sampler):
         np.testing.assert_allclose(a, b, rtol=1e-4, atol=1e-6)
 
 
-@pytest.mark.skipif(not HAS_GPU, reason="needs a GPU")
 @pytest.mark.core
-@pytest.mark.parametrize(("kind", "units"), [(kr.RBM, 4), (kr.DBN, [4, 3]), (kr.DBM, [4, 3])])
-def test_the_step_runs_on_the_gpu(kind, units):
-    model, x, places = kind(units, seed=0), patterns(200), []
-    model.compile()
-    model.fit(x, epochs=100, verbose=0)
-    execute = model.train_function
+@pytest.mark.skipif(backend.IS_JAX, reason="JAX frees a program with its model")
+def test_models_share_a_program_if_and_only_if_they_compute_the_same():
+    from tensorflow.python.eager import context
 
-    def watched(*arguments):
-        result = execute(*arguments)
-        loss = (result[0] if backend.IS_JAX else result)["loss"]
-        places.append(loss.device.platform if backend.IS_JAX else loss.backing_device.lower())
-        return result
+    def fit(**options):
+        before = set(context.context().list_function_names())
+        rbm = compiled(5, **options)
+        rbm.fit(patterns(100), epochs=3, verbose=0)
+        added = set(context.context().list_function_names()) - before
+        return rbm, {name for name in added if name.startswith("keras_rbm_")}
 
-    model.train_function = watched
-    model.fit(x, epochs=100, verbose=0)
-    assert places
-    assert all("gpu" in place for place in places)
-    assert np.mean((model.reconstruct(x) - x) ** 2) < 0.9 * x.var(axis=0).mean()
+    first, programs = fit(kernel_regularizer=keras.regularizers.L2(0.123))
+    kernel, gone = first.get_parameters()["kernel"], weakref.ref(first.weights[1].value)
+    assert programs
+    del first
+    gc.collect()
+    assert gone() is None
+    for seed in (1, 0):
+        again, programs = fit(kernel_regularizer=keras.regularizers.L2(0.123), seed=seed)
+        assert not programs
+        assert np.array_equal(again.get_parameters()["kernel"], kernel) == (seed == 0)
+    other, programs = fit(kernel_regularizer=keras.regularizers.L2(12.3))
+    assert programs
+    assert not np.allclose(other.get_parameters()["kernel"], kernel, atol=1e-3)

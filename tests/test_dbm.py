@@ -4,6 +4,7 @@ import pytest
 from scipy.special import entr, expit
 
 import keras_rbm as kr
+from keras_rbm.layers import parameters
 from keras_rbm.models import pretraining
 from tests.oracle import Oracle, all_states, frequencies, total_variation
 from tests.support import assert_same, patterns, trained
@@ -88,11 +89,11 @@ def test_with_one_hidden_layer_it_is_an_rbm():
 
 def test_the_end_rbms_double_their_kernel_and_the_middle_one_is_halved():
     x, layer = patterns(20, 5), kr.layers.DBMLayer([4, 3, 2], centered=False, seed=0)
-    stack = pretraining.stack_for(layer)
+    stack = pretraining.stack_for(layer.store)
     stack.build((None, 5))
     rbms = [Oracle.random(sizes, seed=i) for i, sizes in enumerate([(5, 4), (4, 3), (3, 2)])]
     for stage, rbm in zip(stack.stages, rbms, strict=True):
-        stage._set_parameters(rbm.parameters())
+        parameters.assign(stage.store, rbm.parameters())
     up = down = x
     for rbm, gain in zip(rbms, (2, 1, 1), strict=True):
         down = up = expit(gain * up @ rbm.kernels[0] + rbm.biases[1])
@@ -102,7 +103,7 @@ def test_the_end_rbms_double_their_kernel_and_the_middle_one_is_halved():
     np.testing.assert_allclose(stack.reconstruct(x), down, atol=1e-5)
 
     layer.build((None, 5))
-    pretraining.transfer(stack, layer)
+    pretraining.transfer([stage.store for stage in stack.stages], layer.store)
     found = Oracle.of(layer)
     for kernel, rbm, gain in zip(found.kernels, rbms, (1, 0.5, 1), strict=True):
         np.testing.assert_allclose(kernel, gain * rbm.kernels[0], atol=1e-6)

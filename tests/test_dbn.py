@@ -81,6 +81,16 @@ def test_an_upper_layer_learns_the_features_below_it():
     assert dbn.log_likelihood(X).value > before + 0.3
 
 
+def test_each_layer_has_the_default_sampler_of_its_own_types_and_keeps_it():
+    def samplers(model):
+        return [type(layer.sampler).__name__ for layer in model.stages]
+
+    dbn = kr.DBN([4, 3, 2], visible="gaussian", hidden=["bernoulli", "gaussian", "bernoulli"])
+    expected = ["ParallelTempering", "PersistentCD", "ParallelTempering"]
+    assert samplers(dbn) == samplers(kr.DBN.from_config(dbn.get_config())) == expected
+    assert samplers(kr.DBN([4, 3], visible="gaussian", sampler="pt")) == ["ParallelTempering"] * 2
+
+
 def test_a_fit_that_is_interrupted_in_any_layer_resumes_exactly(tmp_path):
     def fit(*callbacks):
         dbn = new()

@@ -72,7 +72,7 @@ def test_codes_go_in_and_come_out_and_the_gauge_holds():
     assert (codes.dtype, rbm.sample(2, steps=2).dtype) == ("int32", "int32")
     np.testing.assert_array_equal(codes, shares.argmax(axis=3))
     np.testing.assert_allclose(shares.sum(axis=3), 1, atol=1e-5)
-    assert kr.RBM.from_config(rbm.get_config()).layer._visible.categories == 3
+    assert rbm.get_config()["visible"]["config"]["categories"] == 3
 
 
 def test_a_dbm_with_three_types_has_the_enumerated_partition_function_and_law():

@@ -99,7 +99,7 @@ def test_results_are_shaped_like_the_data():
 @pytest.mark.parametrize("form", ["dataset", "generator", "array"])
 @pytest.mark.core
 def test_steps_per_epoch_is_kept_on_endless_data(form, monkeypatch):
-    monkeypatch.setattr(streams.DatasetSource, "survey_rows", 100)
+    monkeypatch.setattr(streams.DatasetAdapter, "statistics_rows", 100)
     endless = {
         "dataset": lambda: dataset(X).repeat(),
         "generator": lambda: itertools.repeat(X),
@@ -219,3 +219,57 @@ def test_ragged_and_sparse_tensors_are_not_padded_in_silence(tf):
     for x in (ragged, tf.sparse.eye(2)):
         with pytest.raises(ValueError, match="dataset of dense tensors"):
             compiled().fit(tf.data.Dataset.from_tensors(x))
+
+
+def test_a_generator_may_refill_one_buffer(reference):
+    def refilled():
+        buffer = np.empty((10, 12), "float32")
+        for first in range(0, 25, 10):
+            rows = buffer[: len(X[first : first + 10])]
+            rows[:] = X[first : first + 10]
+            yield rows
+
+    assert_same(whole_state(trained(refilled())), whole_state(reference))
+    assert reference.evaluate(refilled(), verbose=0) == pytest.approx(
+        reference.evaluate(X, verbose=0), abs=1e-5
+    )
+
+
+class Announced(Batches):
+    def __init__(self, **options):
+        super().__init__(**options)
+        self.events = []
+
+    def on_epoch_begin(self):
+        self.events.append("begin")
+
+    def on_epoch_end(self):
+        self.events.append("end")
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.parametrize("options", [{"workers": 3}, {"workers": 2, "use_multiprocessing": True}])
+def test_a_pydataset_is_shuffled_by_the_seed_whatever_its_workers(options):
+    alone, parallel = Announced(), Announced(max_queue_size=2, **options)
+    states = [whole_state(trained(data, epochs=3)) for data in (alone, parallel)]
+    assert_same(*states)
+    assert alone.events == parallel.events == ["begin", "end"] * 3
+    assert not np.allclose(states[0][1], trained(alone, epochs=3, shuffle=False).get_weights()[1])
+
+
+@pytest.mark.parametrize("form", ["dataset", "dataset of unknown length", "PyDataset"])
+def test_short_epochs_carry_on_through_a_stream_and_then_start_it_again(form):
+    rbm = compiled(optimizer="sgd")
+    rbm.fit(FORMS[form](), steps_per_epoch=1, epochs=6, shuffle=False, verbose=0)
+    whole = compiled(optimizer="sgd")
+    whole.fit(X, batch_size=10, epochs=2, shuffle=False, verbose=0)
+    assert_same(whole_state(rbm), whole_state(whole))
+    with pytest.warns(UserWarning, match="ran out after 1 of the epoch's 2 steps"):
+        rbm.fit(FORMS[form](), steps_per_epoch=2, epochs=3, verbose=0)
+    assert array(rbm.optimizer.iterations) == 6 + 5
+
+
+def test_a_generator_that_ends_early_ends_the_fit():
+    with pytest.warns(UserWarning, match="ran out after 0"):
+        rbm = trained(FORMS["generator"](), steps_per_epoch=3, epochs=5)
+    assert rbm.history.epoch == [0]

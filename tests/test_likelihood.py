@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import keras_rbm as kr
-from keras_rbm import noise
+from keras_rbm import random
 from keras_rbm.likelihood import annealing, exact, pseudo
 from tests.oracle import Oracle, all_states
 from tests.support import array, machine_of, rbm_of, tensor
@@ -43,14 +43,14 @@ def test_large_models_get_ais_and_are_refused_enumeration():
 @pytest.mark.parametrize(("sizes", "steps"), [((6, 4), 1), ((6, 4), 3), ((3, 3, 2), 3)])
 def test_the_mean_ais_weight_is_exact_however_few_the_temperatures(sizes, steps):
     oracle = Oracle.random(sizes, scale=0.7)
-    estimate = annealing.ais(machine_of(oracle), steps, 400_000, noise.key(0))
+    estimate = annealing.ais(machine_of(oracle), steps, 400_000, random.key(0))
     assert abs(estimate.value - oracle.log_z) < 4 * estimate.stderr < 0.05
 
 
 def test_the_error_bar_matches_the_scatter_of_repeated_estimates():
     oracle = Oracle.random((6, 4))
     machine = machine_of(oracle)
-    estimates = [annealing.ais(machine, 130, 50, noise.key(seed)) for seed in range(150)]
+    estimates = [annealing.ais(machine, 130, 50, random.key(seed)) for seed in range(150)]
     errors = np.array([(e.value - oracle.log_z) / e.stderr for e in estimates])
     assert abs(errors.mean()) < 0.3
     assert 0.8 < errors.std() < 1.25
@@ -58,13 +58,13 @@ def test_the_error_bar_matches_the_scatter_of_repeated_estimates():
 
 def test_the_mean_reverse_weight_from_exact_samples_is_exact():
     oracle = Oracle.random((6, 4), scale=0.5)
-    estimate = annealing.reverse_ais(machine_of(oracle), 3, 400_000, noise.key(0))
+    estimate = annealing.reverse_ais(machine_of(oracle), 3, 400_000, random.key(0))
     assert estimate.value == pytest.approx(oracle.log_z, abs=0.02)
 
 
 def test_forward_and_reverse_ais_bracket_the_truth_on_average():
     oracle = Oracle.random((6, 4), scale=2.0)
-    machine, keys = machine_of(oracle), [noise.key(seed) for seed in range(30)]
+    machine, keys = machine_of(oracle), [random.key(seed) for seed in range(30)]
     rows = tensor(oracle.draw(5000))
     gaps = []
     for steps in (5, 500):
@@ -90,7 +90,9 @@ def test_raise_weights_average_to_the_probability_under_the_annealing_process():
     annealed = stages[0].visible @ stages[1].gibbs_matrix() @ stages[2].gibbs_matrix()
     rows = np.repeat(all_states(3), 100_000, axis=0)
     start = (tensor(rows), tensor(np.zeros((len(rows), 2))))
-    log_weights = annealing._reverse(machine, start, 2, noise.key(0), annealing._progress(3, False))
+    log_weights = annealing._reverse(
+        machine, start, 2, random.key(0), annealing._progress(3, False)
+    )
     weights = np.exp(log_weights).reshape(8, -1).mean(1)
     estimate = oracle.visible * np.exp(oracle.log_z - stages[0].log_z) * weights
     np.testing.assert_allclose(estimate, annealed, rtol=0.03)
@@ -137,7 +139,7 @@ def test_the_sampled_pseudo_likelihood_is_unbiased(count):
     oracle = Oracle.random((5, 3))
     machine, x = machine_of(oracle), all_states(5)
     estimate = kr.backend.jit(lambda key: pseudo.estimate(machine, tensor(x), count, key))
-    draws = np.array([array(estimate(noise.key(seed))) for seed in range(600)])
+    draws = np.array([array(estimate(random.key(seed))) for seed in range(600)])
     error = draws.mean(0) - oracle.pseudo_likelihood(x)
     assert np.all(abs(error) < 4 * draws.std(0) / np.sqrt(len(draws)))
 

@@ -3,8 +3,8 @@ import pytest
 from scipy.special import expit, logsumexp
 
 import keras_rbm as kr
-from keras_rbm import backend, noise
-from keras_rbm.machine import EVEN, ODD, only
+from keras_rbm import backend, random
+from keras_rbm.core.machine import EVEN, ODD, only
 from tests.oracle import Oracle, frequencies, state_numbers, total_variation
 from tests.support import array, machine_of, tensor
 
@@ -22,7 +22,7 @@ def test_bernoulli_formulas_agree_with_a_sum_over_both_states():
     np.testing.assert_allclose(array(units.cumulant(tensor(field))), cumulant, rtol=1e-5)
     np.testing.assert_allclose(array(units.mean(tensor(field))), mean, rtol=1e-5)
     np.testing.assert_allclose(array(units.field_for(tensor(mean))), field, atol=1e-5)
-    draws = array(units.sample(tensor(np.repeat(field, 100_000, 0)), noise.key(0)))
+    draws = array(units.sample(tensor(np.repeat(field, 100_000, 0)), random.key(0)))
     assert np.all(abs(draws.mean(0) - mean) < 4 * np.sqrt(mean * (1 - mean) / len(draws)))
 
 
@@ -46,8 +46,8 @@ def test_summing_out_layers_gives_the_marginal(sizes, parity):
 @pytest.mark.parametrize("sizes", DEPTHS)
 def test_gibbs_visits_joint_states_with_their_exact_probabilities(sizes):
     oracle = Oracle.random(sizes)
-    run = backend.jit(lambda m, k: m.gibbs(m.draw_base(100_000, k), noise.fold(k, 9), 30))
-    state = run(machine_of(oracle), noise.key(0))
+    run = backend.jit(lambda m, k: m.gibbs(m.draw_base(100_000, k), random.fold(k, 9), 30))
+    state = run(machine_of(oracle), random.key(0))
     assert total_variation(frequencies(np.hstack(list(map(array, state)))), oracle.joint) < 0.015
 
 
@@ -61,5 +61,5 @@ def test_tempering_interpolates_the_energy_row_by_row():
     expected = (1 - beta) * base.energy + beta * oracle.energy
     np.testing.assert_allclose(array(energy), expected, atol=1e-5)
     assert array(machine.base_log_partition()) == pytest.approx(base.log_z, abs=1e-5)
-    draws = np.hstack(list(map(array, machine.draw_base(100_000, noise.key(0)))))
+    draws = np.hstack(list(map(array, machine.draw_base(100_000, random.key(0)))))
     assert total_variation(frequencies(draws), base.joint) < 0.01

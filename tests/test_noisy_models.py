@@ -6,9 +6,9 @@ import pytest
 from scipy.special import expit
 
 import keras_rbm as kr
-from keras_rbm import distributions
+from keras_rbm.backend import probability
 from tests.oracle import Oracle, all_states, frequencies
-from tests.support import array, compiled, patterns, rbm_of, tensor
+from tests.support import array, compiled, patterns, rbm_of, step_kernel
 
 ORACLE = Oracle.random((3, 2))
 X = Oracle.random((3, 2), seed=1).draw(50_000)
@@ -29,7 +29,7 @@ def test_the_gradients_are_equations_28_and_29_of_ding_et_al():
     rbm = rbm_of(
         ORACLE, weight_uncertainty=True, kernel_scale=scale, sampler=sampler, centered=False
     )
-    kernel = array(rbm.layer._machine_for(tensor(X)).couplings[0].kernel)
+    kernel = step_kernel(rbm, X)
     drawn = Oracle([kernel], ORACLE.biases)
     gradient = drawn.statistics(frequencies(X))[0] - drawn.statistics(drawn.visible)[0]
     epsilon, rho = (kernel - ORACLE.kernels[0]) / scale, np.log(np.expm1(scale))
@@ -47,9 +47,9 @@ def test_each_step_draws_the_kernel_anew_from_its_distribution():
     for _ in range(2):
         rbm.fit(x, verbose=0)
         law = rbm.weight_distribution()
-        kernel = rbm.layer._machine_for(tensor(x)).couplings[0].kernel
-        epsilons.append(array(kernel - law.mean()).ravel() / 0.3)
-    assert isinstance(law, distributions.library().Normal)
+        kernel = step_kernel(rbm, x)
+        epsilons.append((kernel - array(law.mean())).ravel() / 0.3)
+    assert isinstance(law, probability.library().distributions.Normal)
     np.testing.assert_allclose(array(law.stddev()), 0.3, rtol=1e-5)
     np.testing.assert_allclose(np.cov(epsilons), np.eye(2), atol=0.06)
 

@@ -13,20 +13,23 @@ from tests.support import run_python
 
 ROOT = Path(__file__).parents[1]
 RELEASED = {
-    kr: "RBM DBN DBM Estimate WeightUncertainty callbacks datasets diagnostics fine_tuning layers "
-    "load_model optimizers presets samplers units",
+    kr: "RBM DBN DBM Estimate Machine WeightUncertainty callbacks couplings datasets diagnostics "
+    "fine_tuning layers load_model optimizers presets random samplers testing units",
     kr.callbacks: "LogLikelihood TensorBoardImages",
+    kr.couplings: "Coupling Dense",
     kr.datasets: "load",
+    kr.random: "key fold uniform normal bernoulli",
+    kr.testing: "check_units",
     kr.diagnostics: "Comparison Report compare diagnose",
     kr.fine_tuning: "conjugate_gradient",
     kr.layers: "RBMLayer DBMLayer",
     kr.optimizers: "DecayingRMSprop ImprovedCD RotatedRMSprop",
     kr.plots: "filters samples reconstructions weight_uncertainty learning_curves",
-    kr.sklearn: "RBMTransformer DBNClassifier DBNRegressor",
+    kr.sklearn: "RBMTransformer BernoulliRBM DBNClassifier DBNRegressor",
     kr.presets: "wrbm wdbn wdbm wssdbm grbm pc_grbm rpc_grbm spc_grbm",
     kr.samplers: "ContrastiveDivergence PersistentCD FastPersistentCD ParallelTempering "
-    "TrajectoryTempering",
-    kr.units: "Bernoulli Gaussian TruncatedGaussian SpikeSlab Spin Categorical Mixed",
+    "TrajectoryTempering Sampler",
+    kr.units: "Bernoulli Gaussian TruncatedGaussian SpikeSlab Spin Categorical Mixed Units",
 }
 
 
@@ -40,6 +43,21 @@ def test_the_reference_has_every_public_name(module):
     listed = re.findall(r"^::: (\S+)", (ROOT / "docs/reference.md").read_text("utf-8"), re.M)
     names = [name for name in module.__all__ if getattr(module, name) not in RELEASED]
     assert {f"{module.__name__}.{name}" for name in names} <= set(listed)
+
+
+def test_the_top_of_the_package_has_few_files_and_its_classes_few_ancestors():
+    assert len([path for path in (ROOT / "keras_rbm").iterdir() if path.is_file()]) <= 8
+    found, waiting = [], [keras.Layer]
+    while waiting:
+        found.append(kind := waiting.pop())
+        waiting += kind.__subclasses__()
+    depths = {
+        kind: sum(each.__module__.startswith("keras_rbm.") for each in kind.__mro__)
+        for kind in found
+        if kind.__module__.startswith("keras_rbm.")
+    }
+    assert {kr.RBM, kr.DBN, kr.DBM, kr.layers.RBMLayer} < set(depths)
+    assert max(depths.values()) <= 3
 
 
 def imports():

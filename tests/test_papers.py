@@ -56,7 +56,7 @@ def test_the_wssdbm_trains_both_parts_and_gives_a_classifier():
 
 def test_improved_cd_averages_each_step_with_the_last_by_the_epoch():
     variable, optimizer = keras.Variable(np.ones(2, "float32")), kr.optimizers.ImprovedCD(0.1)
-    optimizer._plan(3, 0, 4)
+    optimizer.plan(3, 0, 4)
     theta = np.ones(2)
     for n in np.repeat([1, 2, 3, 4], 3):
         gradient = theta * [1, -2]

@@ -6,7 +6,7 @@ import pytest
 import scipy.sparse
 
 import keras_rbm as kr
-from tests.support import array, compiled, patterns
+from tests.support import array, compiled, patterns, step_kernel
 
 X = patterns(200)
 MASK = np.random.default_rng(0).random((12, 4)) < 0.5
@@ -48,7 +48,7 @@ def test_masked_couplings_stay_zero_in_the_mean_in_each_draw_and_after_loading(t
     rbm.save(tmp_path / "rbm.keras")
     loaded = keras.saving.load_model(tmp_path / "rbm.keras")
     loaded.fit(X, verbose=0)
-    drawn = array(loaded.layer._machine_for(X).couplings[0].kernel)
+    drawn = step_kernel(loaded, X)
     for kernel in (loaded.get_parameters()["kernel"], drawn):
         np.testing.assert_array_equal(kernel != 0, MASK.repeat(2, axis=0))
 

@@ -6,7 +6,7 @@ import pytest
 from scipy.special import ndtr
 
 import keras_rbm as kr
-from keras_rbm import special
+from keras_rbm.backend import special
 from tests.conftest import ON_JAX
 from tests.support import array, patterns
 

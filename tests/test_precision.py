@@ -25,7 +25,7 @@ def test_a_product_rounds_its_factors_and_not_its_sum_or_a_tiny_gradient(half):
     x, kernel, upstream = rng.random((5, 300)), rng.normal(size=(300, 4)), rng.random((5, 4))
 
     def up(kernel):
-        return Dense(kernel, half=ops.zeros((), half)).up(tensor(x))
+        return Dense().bind(kernel=kernel).in_half_precision(half).up(tensor(x))
 
     field = array(up(tensor(kernel)))
     np.testing.assert_allclose(field, rounded(x, half) @ rounded(kernel, half), atol=2e-5)

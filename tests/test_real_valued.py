@@ -9,9 +9,9 @@ from scipy.stats import multivariate_normal, norm
 from sklearn.datasets import load_wine
 
 import keras_rbm as kr
-from keras_rbm.normalisable import SpectralLimit
+from keras_rbm.couplings import spectral
 from tests.oracle import all_states
-from tests.support import array, compiled, tensor, whole_state
+from tests.support import array, compiled, step_kernel, tensor, whole_state
 
 RNG = np.random.default_rng(0)
 KERNEL, SCALE, MEAN = RNG.normal(size=(2, 3)), np.array([0.5, 2.0]), np.array([1.0, -3.0])
@@ -142,11 +142,17 @@ def test_a_truncated_models_density_sums_to_one():
         rbm.predict([[-1.0]])
 
 
-def test_a_model_that_is_not_normalisable_is_refused():
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"dropout": 0.1}, {"sampler": kr.samplers.PersistentCD(visible_transform="relu")}],
+    ids=str,
+)
+def test_a_model_that_is_not_normalisable_is_refused(options):
     rbm = kr.RBM.from_parameters(
-        3 * np.eye(2), [0, 0], [0, 0], visible="gaussian", hidden="gaussian"
+        3 * np.eye(2), [0, 0], [0, 0], visible="gaussian", hidden="gaussian", **options
     )
-    for call in (rbm.log_partition, rbm.sample, lambda: rbm.log_likelihood(ROWS)):
+    scores = () if options else (rbm.log_partition, lambda: rbm.log_likelihood(ROWS))
+    for call in (*scores, rbm.sample, lambda: rbm.impute(ROWS)):
         with pytest.raises(ValueError, match="not normalisable"):
             call()
 
@@ -157,7 +163,7 @@ def test_the_limit_clips_large_singular_values_and_spares_small_ones(shape, larg
     rng = np.random.default_rng(0)
     left, right = (scipy.linalg.orth(rng.normal(size=(size, 12))) for size in shape)
     values = np.linspace(0.1, largest, 12)
-    found = scipy.linalg.svdvals(array(SpectralLimit(1.0)(tensor(left * values @ right.T))))
+    found = scipy.linalg.svdvals(array(spectral.limited(tensor(left * values @ right.T), 1.0)))
     assert min(largest, 0.9) - 1e-4 < found[0] < 1.004
     if largest < 1.4:
         np.testing.assert_allclose(found[::-1][values < 0.85], values[values < 0.85], rtol=1e-3)
@@ -170,8 +176,7 @@ def test_spike_and_slab_stays_normalisable_at_every_step(uncertain):
     rbm, norms = compiled(4, keras.optimizers.RMSprop(0.1), **options), []
 
     def measure(*_):
-        kernel = rbm.layer._machine_for(tensor(x)).couplings[0].kernel
-        norms.append(np.linalg.norm(array(kernel), 2))
+        norms.append(np.linalg.norm(step_kernel(rbm, x), 2))
 
     watch = keras.callbacks.LambdaCallback(on_epoch_end=measure)
     rbm.fit(x, batch_size=200, epochs=30, verbose=0, callbacks=[watch])

@@ -1,36 +1,39 @@
+import collections
+
 import numpy as np
 import pytest
 from keras import ops
 
-from keras_rbm import backend, noise
+from keras_rbm import backend, random
 from keras_rbm.samplers import (
     ContrastiveDivergence,
     FastPersistentCD,
     ParallelTempering,
     PersistentCD,
 )
-from keras_rbm.samplers.base import Layout, Positive
+from keras_rbm.samplers.base import Positive
 from keras_rbm.samplers.tempering import even_ladder
 from tests.oracle import Oracle, frequencies, total_variation
 from tests.support import array, machine_of, tensor
 
+Transition = collections.namedtuple("Transition", ["negative", "state", "logs"])
 
-def run(sampler, oracle, steps, data=None, memory=None, machine=None):
+
+def run(sampler, oracle, steps, data=None, state=None, machine=None):
     """The sampler's transitions on a fixed machine."""
     machine = machine or machine_of(oracle)
     data = tensor(oracle.draw(10) if data is None else data)
     positive = (data, machine.mean(1, (data, None))) if len(oracle.sizes) == 2 else None
-    layout = Layout(oracle.sizes, [{"bias": size} for size in oracle.sizes])
-    memory = backend.map_tree(tensor, {**sampler.initial_memory(layout), **(memory or {})})
+    state = backend.map_tree(tensor, {**sampler.initial_state(machine), **(state or {})})
     step = backend.jit(
-        lambda memory, i: sampler.step(
-            machine, memory, Positive(positive), noise.fold(noise.key(0), i)
+        lambda state, i: sampler.step(
+            machine, state, Positive(positive), random.fold(random.key(0), i)
         )
     )
     transitions = []
     for i in range(steps):
-        transition = step(memory, ops.convert_to_tensor(i))
-        memory = transition.memory
+        transition = Transition(*step(state, ops.convert_to_tensor(i)))
+        state = transition.state
         transitions.append(backend.map_tree(array, transition))
     return transitions
 
@@ -104,7 +107,7 @@ def test_the_ladder_adapts_to_equal_swap_rates_and_logs_them():
     biases = [bias + array(base) for bias, base in zip(oracle.biases, machine.base, strict=True)]
     base = Oracle([np.zeros((4, 3))], biases)
     transitions = run(ParallelTempering(6, chains=300), oracle, 800)
-    ladder = transitions[-1].memory["ladder"]
+    ladder = transitions[-1].state["ladder"]
     rates = exact_swap_rates(oracle, base, ladder)
     assert (ladder[0], ladder[-1]) == (0, 1)
     assert np.ptp(exact_swap_rates(oracle, base, np.linspace(0, 1, 6))) > 0.2
@@ -115,12 +118,12 @@ def test_the_ladder_adapts_to_equal_swap_rates_and_logs_them():
 
 def test_with_every_swap_accepted_a_ladder_makes_a_round_trip_every_second_step():
     flat = Oracle([np.zeros((2, 2))], [np.zeros(2), np.zeros(2)])
-    machine = machine_of(flat)._replace(base=(tensor([0, 0]), tensor([0, 0])))
+    machine = machine_of(flat).replace(base=(tensor([0, 0]), tensor([0, 0])))
     transitions = run(ParallelTempering(5, chains=3), flat, 60, machine=machine)
     trips = [t.logs["round_trip_rate"] for t in transitions]
     assert not any(trips[:8])  # Up four rungs and down four.
     assert np.mean(trips[20:]) == 0.5
-    np.testing.assert_allclose(transitions[-1].memory["ladder"], np.linspace(0, 1, 5), atol=1e-4)
+    np.testing.assert_allclose(transitions[-1].state["ladder"], np.linspace(0, 1, 5), atol=1e-4)
 
 
 def test_even_ladder_equals_linear_interpolation():
@@ -133,14 +136,14 @@ def test_even_ladder_equals_linear_interpolation():
 
 def test_fast_chains_sample_the_sum_of_slow_and_fast_weights():
     slow, fast = Oracle.random((3, 2)), Oracle.random((3, 2), seed=1)
-    memory = {
+    state = {
         "fast_kernel_0": fast.kernels[0],
         "fast_field_0": fast.biases[0],
         "fast_field_1": fast.biases[1],
     }
     both = Oracle(np.add(slow.kernels, fast.kernels), list(map(np.add, slow.biases, fast.biases)))
     frozen = FastPersistentCD(chains=1000, rate=0.0, decay=1.0)
-    law = visible_law(run(frozen, slow, 150, memory=memory)[50:])
+    law = visible_law(run(frozen, slow, 150, state=state)[50:])
     assert total_variation(law, both.visible) < 0.01
 
 
@@ -151,10 +154,10 @@ def test_fast_weights_decay_and_climb_the_centered_gradient():
     _, o, c = positive
     centered = g_w - np.outer(o, g_b) - np.outer(g_a, c)
     sampler = FastPersistentCD(30, chains=200_000, rate=1e-4, decay=0.5)
-    memory = run(sampler, oracle, 2, data)[-1].memory
+    state = run(sampler, oracle, 2, data)[-1].state
     steps = {"kernel_0": centered, "field_0": g_a - centered @ c, "field_1": g_b - o @ centered}
     for name, step in steps.items():
-        np.testing.assert_allclose(memory[f"fast_{name}"] / 1e-4, 1.5 * step, atol=0.006)
+        np.testing.assert_allclose(state[f"fast_{name}"] / 1e-4, 1.5 * step, atol=0.006)
 
 
 @pytest.mark.parametrize(

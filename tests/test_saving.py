@@ -27,6 +27,7 @@ SETTINGS = {
     "visible": kr.units.Gaussian(0.5, learn_scale=True),
     "hidden": kr.units.SpikeSlab(2, precision=3.0, learn_mean=False, initial_mean=0.5),
     "weight_uncertainty": kr.WeightUncertainty(0.25, prior_scale=2.0, rows=7),
+    "coupling": kr.couplings.Dense(),
     "dropout": 0.25,
     "sampler": kr.samplers.ContrastiveDivergence(2, visible_transform="relu"),
     "allow_missing": True,
@@ -44,7 +45,7 @@ SETTINGS = {
 
 
 DEEP = {"units": [3, 2], "hidden": [kr.units.Gaussian(), SETTINGS["hidden"]]}
-DEEP["kernel_mask"] = [None, None]
+DEEP |= {"kernel_mask": [None, None], "coupling": [kr.couplings.Dense()] * 2}
 BINARY = {"hidden": kr.units.Bernoulli()}
 MEAN_FIELD = {"mean_field_steps": 3, "mean_field_tolerance": 0.5, "dropout": 0.0}
 MEAN_FIELD["sampler"] = kr.samplers.ParallelTempering(3)

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import keras_rbm as kr
-from keras_rbm.data.checks import Batch
-from keras_rbm.data.feeds import ArrayFeed
+from keras_rbm.data import adapter_for
+from keras_rbm.data.schema import Schema
 from keras_rbm.optimizers import DecayingRMSprop
 from tests.oracle import Oracle
 from tests.support import array, assert_same, compiled, patterns, tensor, trained, whole_state
@@ -30,7 +30,7 @@ def test_the_default_optimiser_is_adam_without_momentum():
     gradients = np.random.default_rng(0).normal(size=(5, 3))
     variable, optimizer = keras.Variable(np.zeros(3, "float32")), DecayingRMSprop()
     optimizer.build([variable])
-    optimizer._plan(5, 0, 1)
+    optimizer.plan(5, 0, 1)
     expected = square = 0
     for t, gradient in enumerate(gradients):
         optimizer.apply([tensor(gradient)], [variable])
@@ -47,6 +47,16 @@ def test_the_decay_spans_each_fit_and_a_further_fit_restarts_lower():
     assert decays(rbm, x, epochs=4) == pytest.approx(np.sqrt(0.5) * shape + 0.001)
 
 
+@pytest.mark.parametrize("wrap", [lambda inner: inner, keras.optimizers.LossScaleOptimizer])
+def test_the_decay_counts_updates_when_gradients_are_accumulated(wrap):
+    inner, seen = DecayingRMSprop(gradient_accumulation_steps=5), []
+    note = keras.callbacks.LambdaCallback(
+        on_epoch_begin=lambda *_: seen.append(float(array(inner._decay())))
+    )
+    compiled(optimizer=wrap(inner)).fit(patterns(1000), epochs=4, callbacks=[note], verbose=0)
+    assert seen == pytest.approx((1 - np.arange(4) / 4) ** 2 + 0.001)
+
+
 def test_a_stream_of_unknown_length_is_measured_and_then_decays(tf):
     x = patterns(300)
     stream = tf.data.Dataset.from_tensor_slices(x).batch(100).filter(lambda _: True)
@@ -55,23 +65,28 @@ def test_a_stream_of_unknown_length_is_measured_and_then_decays(tf):
     assert decays(rbm, stream, epochs=4) == pytest.approx([1, 0.5635, 0.251, 0.0635])
 
 
-def epoch_rows(feed, step, seed=(7,)):
-    feed.start_epoch(step, seed and list(seed))
-    return np.concatenate([x[weights > 0] for x, _, weights in feed]).ravel().tolist()
+def epochs_of(rows, batch_size, steps=None):
+    schema = Schema(kr.units.Gaussian(), "float32", None)
+    return adapter_for(np.arange(rows)[:, None], schema).for_training(batch_size, steps)
+
+
+def epoch_rows(epochs, step, seed=(7,)):
+    batches = epochs.batches(step, seed and list(seed))
+    return np.concatenate([x[weights > 0] for x, _, weights in batches]).ravel().tolist()
 
 
 def test_each_epoch_is_a_new_permutation_fixed_by_seed_and_step():
-    feed = ArrayFeed(Batch(np.arange(11)[:, None]), "float32", 4, None)
-    first, second, unaligned = (epoch_rows(feed, step) for step in (0, 3, 7))
+    epochs = epochs_of(11, 4)
+    first, second, unaligned = (epoch_rows(epochs, step) for step in (0, 3, 7))
     assert sorted(first) == sorted(second) == sorted(unaligned) == list(range(11))
     assert first != second
-    assert first == epoch_rows(feed, 0) != epoch_rows(feed, 0, seed=(8,))
-    assert epoch_rows(feed, 3, seed=None) == list(range(11))
+    assert first == epoch_rows(epochs, 0) != epoch_rows(epochs, 0, seed=(8,))
+    assert epoch_rows(epochs, 3, seed=None) == list(range(11))
 
 
 def test_short_epochs_carry_on_through_the_data():
-    feed = ArrayFeed(Batch(np.arange(12)[:, None]), "float32", 2, steps=2)
-    assert sorted(row for step in (0, 2, 4) for row in epoch_rows(feed, step)) == list(range(12))
+    epochs = epochs_of(12, 2, steps=2)
+    assert sorted(row for step in (0, 2, 4) for row in epoch_rows(epochs, step)) == list(range(12))
 
 
 def test_fit_shuffles_anew_in_each_epoch():

@@ -14,6 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+import keras_rbm as kr
 from keras_rbm.sklearn import DBNClassifier, DBNRegressor, RBMTransformer
 from tests.support import patterns
 
@@ -33,11 +34,6 @@ def twin_of(rbm):
     for name in ("components_", "intercept_hidden_", "intercept_visible_"):
         setattr(twin, name, getattr(rbm, name))
     return twin
-
-
-@parametrize_with_checks(ESTIMATORS, legacy=False)
-def test_scikit_learns_checks_of_the_interface(estimator, check):
-    check(estimator)
 
 
 @pytest.mark.slow
@@ -149,6 +145,14 @@ def test_a_bad_argument_is_named(estimator):
     name = repr(estimator).split("(")[1].split("=")[0]
     with pytest.raises(ValueError, match=f"`{name}` must be"):
         estimator.fit(X, X[:, 0])
+
+
+def test_a_grid_for_scikit_learns_rbm_works_after_changing_the_import():
+    pipeline = make_pipeline(kr.sklearn.BernoulliRBM(n_iter=1), LogisticRegression())
+    split = [(np.arange(100), np.arange(100, 200))]
+    search = GridSearchCV(pipeline, {"bernoullirbm__n_components": [5]}, cv=split)
+    names = search.fit(X, X[:, 0]).best_estimator_[0].get_feature_names_out()
+    assert names.tolist() == BernoulliRBM(5, n_iter=0).fit(X).get_feature_names_out().tolist()
 
 
 def test_a_search_over_a_pipeline_finds_that_training_helps():

@@ -6,7 +6,8 @@ import scipy.stats
 from scipy.special import expit, logsumexp
 
 import keras_rbm as kr
-from keras_rbm import backend, noise
+from keras_rbm import backend, random
+from keras_rbm.units.base import log_probability
 from keras_rbm.units.transformed import Transformed
 from tests.support import array, tensor
 
@@ -32,7 +33,7 @@ def grid(low, high, points=400_000):
 
 
 def draws(units, field):
-    return array(units.sample(tensor(np.tile(field, (DRAWS, 1))), noise.key(0))).astype("float64")
+    return array(units.sample(tensor(np.tile(field, (DRAWS, 1))), random.key(0))).astype("float64")
 
 
 def check(units, field, x, log_weight, signal):
@@ -114,7 +115,7 @@ def test_spike_and_slab_units_agree_with_quadrature(pool):
     np.testing.assert_allclose((drawn**2).mean(0), gate * second, atol=0.02)
     density = scipy.stats.norm(first, alpha**-0.5).logpdf(drawn[:50]).reshape(50, 2, pool).sum(2)
     expected = np.where(drawn[:50, ::pool] != 0, density + np.log(spike), np.log1p(-spike)).sum(1)
-    found = units.log_probability(tensor(drawn[:50]), tensor([field]))
+    found = log_probability(units, tensor(drawn[:50]), tensor([field]))
     np.testing.assert_allclose(array(found), expected, atol=1e-4)
 
 

@@ -1,6 +1,7 @@
 """Keras's own tools, used on the models as on any other."""
 
 import io
+import re
 
 import keras
 import matplotlib.image
@@ -9,7 +10,7 @@ import pandas as pd
 import pytest
 
 import keras_rbm as kr
-from keras_rbm import pictures
+from keras_rbm.diagnostics import pictures
 from tests.support import array, assert_same, compiled, patterns, trained, whole_state
 
 X, HELD_OUT = patterns(200).reshape(-1, 3, 4), patterns(100, seed=1).reshape(-1, 3, 4)
@@ -125,6 +126,11 @@ def test_the_summary_has_the_output_shapes_and_the_parameters(kind, units, param
     assert f"Trainable params: {parameters} " in lines[0]
     assert f"(None, {np.ravel(units)[-1]})" in lines[0]
     assert "?" not in lines[0]
+    assert model.count_params() == parameters
+    assert f"Total params: {parameters} " in lines[0]
+    state = sum(np.size(weight) for weight in model.get_weights()) - parameters
+    assert f"Training state: {state:,} " in lines[0]
+    assert sum(map(int, re.findall(r"(\d+) │\n", lines[0]))) == parameters
 
 
 @pytest.mark.parametrize(("kind", "units"), [each[:2] for each in MODELS])

@@ -12,7 +12,7 @@ from sklearn.decomposition import PCA
 import keras_rbm as kr
 from benchmarks.science import common
 from examples.science import genomes
-from keras_rbm import backend, noise
+from keras_rbm import backend, random
 from keras_rbm.samplers import trajectory
 
 CLUSTERS = 4
@@ -45,21 +45,24 @@ class Clusters:
 class Followed(kr.samplers.TrajectoryTempering):
     """Follows each chain through its swaps: two that merely trade places have made no jump."""
 
-    def _swap(self, acceptance: object, memory: dict, key: object) -> object:
-        swaps = super()._swap(acceptance, memory, key)
-        swaps.memory["names"] = ops.take(memory["names"], swaps.source)
+    def _swap(self, acceptance: object, state: dict, key: object) -> object:
+        swaps = super()._swap(acceptance, state, key)
+        swaps.state["names"] = ops.take(state["names"], swaps.source)
         return swaps
 
 
 def tempering(rbm: kr.RBM, seed: int) -> Walk:
-    sampler, memory = Followed.from_config(rbm.layer.sampler.get_config()), rbm.layer._recall()
-    machines = trajectory.machines_of(rbm.layer._machine(), memory)
-    memory = memory | {"names": ops.arange(sampler.rungs * sampler.chains)}
-    exchange, key = backend.jit(sampler.exchange), noise.key(seed)
+    sampler, state = (
+        Followed.from_config(rbm.layer.sampler.get_config()),
+        rbm.layer.store.sampler_state(),
+    )
+    machines = trajectory.machines_of(rbm.machine(), state)
+    state = state | {"names": ops.arange(sampler.rungs * sampler.chains)}
+    exchange, key = backend.jit(sampler.exchange), random.key(seed)
     while True:
-        found = exchange(machines, memory, key := noise.fold(key, 0))
-        memory = found.memory
-        yield backend.to_numpy(found.top[0]), backend.to_numpy(memory["names"])[-sampler.chains :]
+        found = exchange(machines, state, key := random.fold(key, 0))
+        state = found.state
+        yield backend.to_numpy(found.top[0]), backend.to_numpy(state["names"])[-sampler.chains :]
 
 
 def by_place(walk: Walk) -> Walk:

@@ -10,7 +10,7 @@ from typing import Any
 
 import keras
 
-from keras_rbm.files import staged
+from keras_rbm._utils.files import staged
 
 Record = dict[str, Any]
 

@@ -1,51 +1,77 @@
-from typing import Any, NamedTuple
+import copy
+import functools
+from typing import Any, Self
 
+import keras
 from keras import ops
+from numpy.typing import NDArray
 
 from keras_rbm import backend
+from keras_rbm._utils.overrides import overrides
 from keras_rbm.backend import Tensor
+from keras_rbm.couplings import spectral
+from keras_rbm.couplings.base import Coupling, Map
+from keras_rbm.units.base import Units
 
 
-class Dense(NamedTuple):
-    """Couples every unit of a layer to every unit of the next: E = −gain · lowerᵀ kernel upper.
+@keras.saving.register_keras_serializable(package="keras_rbm")
+class Dense(Coupling):
+    """Couples every unit of a layer to every unit of the next. The kernel is W itself."""
 
-    The gain multiplies the product, not the kernel, so rows at different temperatures share one
-    matrix product.
-    """
+    # The dtype to which `up` and `down` round their factors, if any.
+    _half: str | None = None
 
-    kernel: Tensor  # (..., lower signals, upper signals)
-    gain: Tensor | None = None  # a scalar, or (rows, 1)
-    #: Any scalar of a half-precision dtype, to which `up` and `down` then round their factors.
-    half: Tensor | None = None
+    def kernel_shape(self) -> tuple[int, ...]:
+        return self.sizes
 
     def up(self, lower: Tensor) -> Tensor:
-        """The field on the upper layer."""
-        return self._gained(self._product(lower, self.kernel))
+        return self._product(lower, self.kernel)
 
     def down(self, upper: Tensor) -> Tensor:
-        """The field on the lower layer."""
-        return self._gained(self._product(upper, ops.swapaxes(self.kernel, -1, -2)))
+        return self._product(upper, ops.swapaxes(self.kernel, -1, -2))
 
-    def pull(self, lower: Tensor, upper: Tensor) -> tuple[Tensor, Tensor]:
-        """The fields on the lower and upper layers from one vector of signals in each."""
+    def require_transpose(self) -> None:
+        if overrides(self, Dense, ["kernel_shape", "up", "down"]):
+            raise ValueError(
+                f"{type(self).__name__} changes the map of `Dense`, whose other methods take the "
+                "kernel for W. Subclass `keras_rbm.couplings.Coupling` instead."
+            )
+
+    def matrix(self) -> Tensor:
+        return self.kernel
+
+    def fields(self, lower: Tensor, upper: Tensor) -> tuple[Tensor, Tensor]:
         # Written as `down` of a single row, XLA would transpose the whole kernel.
-        down = ops.matmul(self.kernel, upper[:, None])[:, 0]
-        return self._gained(down), self.up(lower[None])[0]
+        return ops.matmul(self.kernel, upper[:, None])[:, 0], self.up(lower[None])[0]
 
-    def up_from(self, index: Tensor) -> Tensor:
-        """For each index, the field on the upper layer when that lower signal alone is 1."""
-        return self._gained(ops.take(self.kernel, index, axis=0))
+    def correlation(self, lower: Tensor, upper: Tensor) -> Tensor:
+        return ops.matmul(ops.transpose(lower), upper)
 
-    def scaled(self, gain: Tensor) -> "Dense":
-        return self._replace(gain=self._gained(gain))
+    def stacked(self, parameters: dict[str, Tensor]) -> Self:
+        return self.bind(**parameters)
 
-    def _gained(self, field: Tensor) -> Tensor:
-        return field if self.gain is None else self.gain * field
+    def in_half_precision(self, dtype: str) -> Self:
+        rounding = copy.copy(self)
+        vars(rounding).update(_half=dtype)
+        return rounding
+
+    def in_gauge(self, lower: Units, upper: Units) -> Self:
+        kernel = self.kernel
+        if lower.has_gauge:
+            kernel = kernel - ops.transpose(lower.gauge_component(ops.transpose(kernel)))
+        if upper.has_gauge:
+            kernel = kernel - upper.gauge_component(kernel)
+        return self.bind(kernel=kernel)
+
+    def constraint(self, limit: float | None, mask: NDArray[Any] | None) -> Map | None:
+        if mask is not None:
+            return lambda kernel: ops.where(mask, kernel, 0)
+        return None if limit is None else functools.partial(spectral.limited, limit=limit)
 
     def _product(self, signals: Tensor, kernel: Tensor) -> Tensor:
-        if self.half is None:
+        if self._half is None:
             return ops.matmul(signals, kernel)
-        return _in_half(signals, kernel, self.half.dtype)
+        return _in_half(signals, kernel, self._half)
 
 
 def _in_half(signals: Tensor, kernel: Tensor, dtype: Any) -> Tensor:

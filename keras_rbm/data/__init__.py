@@ -1,1 +1,38 @@
-"""From data as users hold it to checked batches of flat rows."""
+"""Data adapters: from data as users hold it to checked batches."""
+
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+import keras
+
+from keras_rbm.data import streams
+from keras_rbm.data.adapter import Adapter
+from keras_rbm.data.arrays import ArrayAdapter
+from keras_rbm.data.batch import Batch
+from keras_rbm.data.schema import Schema
+
+
+def adapter_for(data: Any, schema: Schema, y: Any = None, sample_weight: Any = None) -> Adapter:
+    """Checks an array in full, or a stream's first batch, against the schema."""
+    x, labels, weights = Batch.of(data)
+    if sample_weight is not None:
+        if weights is not None:
+            raise ValueError("The data has weights already. Leave `sample_weight` out.")
+        weights = sample_weight
+    # Whoever holds a tf.data.Dataset has imported TensorFlow; JAX users may not have it.
+    datasets = tf.data.Dataset if (tf := sys.modules.get("tensorflow")) else ()
+    kinds: list[tuple[Any, type[Adapter]]] = [
+        (datasets, streams.DatasetAdapter),
+        (keras.utils.PyDataset, streams.PyDatasetAdapter),
+        (Iterator, streams.GeneratorAdapter),
+    ]
+    for kind, adapter in kinds:
+        if isinstance(x, kind):
+            if weights is not None:
+                raise ValueError(
+                    "`sample_weight` needs an array. Have a stream yield (x, label, weights), with "
+                    "any label."
+                )
+            return adapter(x, schema)
+    return ArrayAdapter(Batch(x, labels if y is None else y, weights), schema)

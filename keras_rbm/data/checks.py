@@ -1,65 +1,20 @@
 """Turning one batch into numbers, and the errors for batches that will not do."""
 
 import math
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import scipy.sparse
 from keras import ops
 from numpy.typing import NDArray
 
-from keras_rbm import padding
-
-BAD_WEIGHTS = "Sample weights must be finite and not negative. Use 0 to leave a row out."
 NO_ROWS = "Expected at least one row in the data and in every batch; received none."
-
-_INPUT_KEYS = ("image", "features", "x")
-_WEIGHT_KEY = "sample_weight"
-_OTHER_KEYS = ("label", "y", _WEIGHT_KEY)
-
-
-class Batch(NamedTuple):
-    x: Any
-    weights: Any = None
-
-    @classmethod
-    def of(cls, batch: Any) -> "Batch":
-        """The parts of `x`, `(x,)`, `(x, label)`, `(x, label, weights)` or a dictionary."""
-        if isinstance(batch, Mapping):
-            return cls(_inputs_of(batch), batch.get(_WEIGHT_KEY))
-        return cls(_inputs_of(batch), batch[2] if isinstance(batch, tuple) and batch[2:] else None)
-
-    def padded(self, rows: int) -> "Batch":
-        """A dense batch with weights, continued to this length by rows of weight 0."""
-        weights = np.zeros(rows, self.x.dtype)
-        weights[: len(self.x)] = 1 if self.weights is None else self.weights
-        return Batch(padding.repeated(self.x, rows), weights)
-
-    def for_keras(self) -> tuple[Any, ...]:
-        """The weights also stand in for the labels, which tf.data could not leave empty."""
-        return (self.x,) if self.weights is None else (self.x, self.weights, self.weights)
-
-
-def _inputs_of(batch: Any) -> Any:
-    if isinstance(batch, tuple) and 1 <= len(batch) <= 3:
-        batch = batch[0]
-    if not isinstance(batch, Mapping):
-        return batch
-    keys = [key for key in batch if key in _INPUT_KEYS]
-    keys = keys or [key for key in batch if key not in _OTHER_KEYS]
-    if len(keys) != 1:
-        raise ValueError(
-            f"Cannot tell which of the features {list(batch)} to model. Pass that one alone, or "
-            f"name it one of {list(_INPUT_KEYS)}."
-        )
-    return batch[keys[0]]
 
 
 def as_array(x: Any) -> Any:
     """A numeric array of one or more rows, copied only if need be; a sparse one stays so.
 
-    Gaps become NaN.
+    Missing values become NaN.
     """
     if hasattr(x, "row_splits"):  # Keras would pad a tf.RaggedTensor with zeros.
         x = x.to_list()
@@ -113,7 +68,9 @@ def sample_weights(weights: Any, rows: int) -> NDArray[np.float64]:
             f"{array.dtype} of shape {array.shape}."
         )
     if not np.all(np.isfinite(array) & (array >= 0)):
-        raise ValueError(BAD_WEIGHTS)
+        raise ValueError(
+            "Sample weights must be finite and not negative. Use 0 to leave a row out."
+        )
     return array.astype("float64").ravel()
 
 
@@ -130,6 +87,6 @@ def _numbers(cells: NDArray[Any]) -> NDArray[np.float64]:
             raise ValueError(
                 f"Expected booleans or real numbers; received {kind.__name__} values such as "
                 f"{example!r:.40}. Drop the columns that hold them, or encode them as numbers, "
-                "as pandas's `.cat.codes` does. Its -1 for a gap has to become NaN."
+                "as pandas's `.cat.codes` does. Its -1 for a missing value has to become NaN."
             )
     return cells.astype("float64")

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from keras_rbm.data.checks import Batch
+from keras_rbm.data.batch import Batch
 
 
 class Moments(NamedTuple):
@@ -20,7 +20,7 @@ class Moments(NamedTuple):
     def of(cls, batches: Iterable[Batch]) -> "Moments":
         origin: Any = np.nan
         sums: Any = 0.0
-        for x, given in batches:
+        for x, _, given in batches:
             weights = np.ones(len(x)) if given is None else given.astype("float64")
             # Measured from its first value, a large mean does not swamp a small spread.
             if np.isnan(origin).any():

@@ -1,33 +1,74 @@
 """Data that arrives a batch at a time."""
 
-import functools
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import keras
 import numpy as np
 from numpy.typing import NDArray
 
-from keras_rbm import cautions, padding, replicas
-from keras_rbm.data.checks import Batch
-from keras_rbm.data.feeds import ArrayFeed, ConvertedFeed
+from keras_rbm._utils import prefetch, warnings
+from keras_rbm.backend import padding, replicas
+from keras_rbm.data.adapter import Adapter, Epochs, Seed
+from keras_rbm.data.arrays import in_memory
+from keras_rbm.data.batch import Batch
 from keras_rbm.data.schema import Schema
-from keras_rbm.data.sources import Source
 
 
-class _Stream(Source):
-    def _lengths(self) -> NDArray[np.int64]:
-        """A batch is padded to the first of these that holds it, to spare compiling.
+class _Stream(Adapter):
+    """Each batch is checked as it arrives, so a bad one stops a fit before it has any effect."""
 
-        An empty batch stays so, for the step to refuse it.
-        """
+    def for_training(self, batch_size: int, steps: int | None) -> Epochs:
+        if steps is None:
+            return self._of_passes(None)
+        rest: Iterator[Any] = iter(())
+
+        def batches(step: int, seed: Seed) -> Iterator[Batch]:
+            nonlocal rest
+            first = list(itertools.islice(rest, 1))
+            if not first:
+                rest = self._pass(step, seed)
+            count = 0
+            for batch in itertools.islice(itertools.chain(first, rest), steps):
+                count += 1
+                yield self._checked(batch)
+            if count < steps:
+                warnings.warn(
+                    f"The data ran out after {count} of the epoch's {steps} steps. Lower "
+                    "`steps_per_epoch`, or make the stream endless, as `.repeat()` does."
+                )
+
+        return self._padded(batches, steps)
+
+    def for_evaluation(self, batch_size: int, steps: int | None) -> Epochs:
+        return self._of_passes(steps)
+
+    def _count(self) -> int | None:
+        """The batches in a pass, if the stream tells."""
+        return None
+
+    def _pass(self, step: int, seed: Seed) -> Iterator[Any]:
+        """The raw batches of one pass, as training reads them."""
+        return self._raw()
+
+    def _of_passes(self, most: int | None) -> Epochs:
+        def batches(step: int, seed: Seed) -> Iterator[Batch]:
+            return map(self._checked, itertools.islice(self._pass(step, seed), most))
+
+        known = filter(None, (self._count() or self.length, most))
+        return self._padded(batches, min(known, default=None))
+
+    def _padded(self, batches: Any, steps: int | None) -> Epochs:
+        """A batch is padded to the first one's length, doubled if need be, to spare compiling."""
         usual = padding.multiple(self.first_shape[0], replicas.count())
-        return np.array([0, *(usual << doublings for doublings in range(32))], "int64")
+        return self._epochs(
+            batches, steps, lambda rows: usual << ((rows - 1) // usual).bit_length()
+        )
 
 
-class DatasetSource(_Stream):
-    """A batched tf.data.Dataset, which stays in TensorFlow while the model trains."""
+class DatasetAdapter(_Stream):
+    """A batched tf.data.Dataset."""
 
     def __init__(self, data: Any, schema: Schema) -> None:
         import tensorflow as tf
@@ -54,80 +95,79 @@ class DatasetSource(_Stream):
     def _raw(self) -> Iterator[Any]:
         yield from self.data.as_numpy_iterator()
 
-    def for_training(self, batch_size: int, steps: int | None) -> tuple[Any, int | None]:
-        import tensorflow as tf
-
-        dtype, scale, lengths = self.schema.dtype, self._mean_weight, self._lengths()
-
-        @tf.autograph.experimental.do_not_convert
-        def flatten(*batch: Any) -> Any:
-            x, weights = Batch.of(batch)
-            rows = tf.shape(x, "int64")[0]
-            x = tf.reshape(tf.cast(x, dtype), (rows, self.width))
-            weights = tf.ones(rows) if weights is None else tf.cast(weights, "float64") / scale
-            weights = tf.reshape(tf.cast(weights, dtype), (rows,))
-            added = [0, tf.gather(lengths, tf.searchsorted(lengths, [rows])[0]) - rows]
-            return Batch(tf.pad(x, [added, [0, 0]]), tf.pad(weights, [added])).for_keras()
-
-        return self.data.map(flatten), steps
-
-    def for_evaluation(self, batch_size: int, steps: int | None) -> Any:
-        return self.for_training(batch_size, None)[0].take(steps or -1)
+    def _count(self) -> int | None:
+        count = int(self.data.cardinality())
+        return count if count > 0 else None
 
 
-class _PythonSource(_Stream):
-    def _conversion(self) -> Callable[[Any], tuple[Any, ...]]:
-        return functools.partial(self._converted, self._mean_weight, self._lengths())
-
-    def _converted(self, scale: float, lengths: NDArray[np.int64], batch: Any) -> tuple[Any, ...]:
-        x, weights = self._flat(batch, self.schema.dtype)
-        length = int(lengths[np.searchsorted(lengths, len(x))])
-        return Batch(x, None if weights is None else weights / scale).padded(length).for_keras()
-
-
-class PyDatasetSource(_PythonSource):
-    """A keras.utils.PyDataset."""
+class PyDatasetAdapter(_Stream):
+    """A keras.utils.PyDataset, whose batches come in a new order in each pass."""
 
     def _raw(self) -> Iterator[Any]:
-        return (self.data[i] for i in itertools.islice(itertools.count(), self.data.num_batches))
+        return map(self.data.__getitem__, self._in_order())
 
-    def for_training(self, batch_size: int, steps: int | None) -> tuple[Any, int | None]:
-        return ConvertedFeed(self.data, self._conversion()), steps
+    def _count(self) -> int | None:
+        count: int | None = self.data.num_batches
+        return count
 
-    def for_evaluation(self, batch_size: int, steps: int | None) -> Any:
-        return ConvertedFeed(self.data, self._conversion(), steps)
+    def _pass(self, step: int, seed: Seed) -> Iterator[Any]:
+        data, indices = self.data, self._in_order()
+        if seed and (count := self._count()):
+            indices = np.random.default_rng([*seed, step]).permutation(count).tolist()
+        if data.workers > 1 or (data.workers and data.use_multiprocessing):
+            options = data.workers, data.use_multiprocessing, data.max_queue_size
+            return prefetch.items(data, indices, *options)
+        return map(data.__getitem__, indices)
+
+    def _padded(self, batches: Any, steps: int | None) -> Epochs:
+        def announced(step: int, seed: Seed) -> Iterator[Batch]:
+            self.data.on_epoch_begin()
+            yield from batches(step, seed)
+            self.data.on_epoch_end()
+
+        return super()._padded(announced, steps)
+
+    def _in_order(self) -> Iterable[int]:
+        return itertools.islice(itertools.count(), self._count())
 
 
-class GeneratorSource(_PythonSource):
+class GeneratorAdapter(_Stream):
     """An iterator of batches, which can be read once. What is read ahead is kept in memory."""
 
-    survey_rows = 10_000
-    _surveyed: list[Batch] | None = None
+    statistics_rows = 10_000
+    repeatable = False
+    _first_batches: list[Batch] | None = None
 
     def __init__(self, data: Any, schema: Schema) -> None:
-        super().__init__(data, schema)
+        # A generator may fill the same arrays again for its next batch.
+        super().__init__(map(_copied, data), schema)
         rows, first, *others = self.first_shape
         if schema.row_shape is None and rows == first and others in ([], [1], [3]):
-            cautions.warn(
+            warnings.warn(
                 f"The generator's first item, of shape {self.first_shape}, is read as a "
                 "batch. If it is one image, yield batches; if not, build the model first."
             )
 
-    def survey(self) -> Iterator[Batch]:
-        if self._surveyed is None:
-            self._surveyed = list(super().survey())
-        return iter(self._surveyed)
+    def statistics_pass(self) -> Iterator[Batch]:
+        if self._first_batches is None:
+            self._first_batches = list(super().statistics_pass())
+        return iter(self._first_batches)
+
+    def batches(self, batch_size: int | None = None) -> Iterator[NDArray[Any]]:
+        return (self._checked(batch).x for batch in self.data)
+
+    def for_evaluation(self, batch_size: int, steps: int | None) -> Epochs:
+        return in_memory(self, steps).for_evaluation(batch_size, None)
 
     def _raw(self) -> Iterator[Any]:
         self.data, ahead = itertools.tee(self.data)
         return ahead
 
-    def batches(self, batch_size: int | None = None) -> Iterator[NDArray[Any]]:
-        return (self._checked(batch).x for batch in self.data)
+    def _pass(self, step: int, seed: Seed) -> Iterator[Any]:
+        batches: Iterator[Any] = self.data
+        return batches
 
-    def for_training(self, batch_size: int, steps: int | None) -> tuple[Any, int | None]:
-        convert = self._conversion()
-        return (convert(batch) for batch in self.data), steps
 
-    def for_evaluation(self, batch_size: int, steps: int | None) -> Any:
-        return ArrayFeed(self.whole(steps), self.schema.dtype, batch_size, None).for_keras()
+def _copied(batch: Any) -> Batch:
+    parts = Batch.of(batch)
+    return Batch(*(part.copy() if hasattr(part, "copy") else part for part in parts))

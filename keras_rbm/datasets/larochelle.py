@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow_datasets as tfds
 from numpy.typing import NDArray
 
-from keras_rbm import cautions
+from keras_rbm._utils import warnings
 from keras_rbm.datasets import mnist
 from keras_rbm.datasets.builder import GreyImages, Split
 from keras_rbm.datasets.files import File
@@ -86,7 +86,7 @@ class MnistBasic(_Larochelle):
             present = self.FILE.local() or MnistBasic(config="original", **options).is_prepared()
             config = "original" if present else "stand_in"
             if not present:
-                cautions.warn(
+                warnings.warn(
                     "mnist_basic is a stand-in, rebuilt from MNIST with another shuffle than the "
                     'published one. Ask for "mnist_basic/stand_in" to accept that, or for '
                     '"mnist_basic/original" to download the archive.'

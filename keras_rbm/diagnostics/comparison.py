@@ -7,8 +7,8 @@ import numpy as np
 import scipy.linalg
 from numpy.typing import NDArray
 
-from keras_rbm.data import reading
-from keras_rbm.data.checks import Batch
+from keras_rbm.data import adapter_for
+from keras_rbm.data.batch import Batch
 from keras_rbm.data.moments import Moments
 from keras_rbm.data.schema import Schema
 from keras_rbm.units.base import Units
@@ -49,7 +49,7 @@ def compare(samples: Any, data: Any, visible: str | Units = "bernoulli") -> Comp
     """Compares two sets of rows. Pass training rows as `samples` to see the best to hope for.
 
     Real columns are first standardised by the data's mean and spread. Means and pairs use the
-    observed values; in distances and projections a gap stands at its column's mean.
+    observed values; in distances and projections a missing one stands at its column's mean.
 
     Args:
         samples: Rows, in any form that `fit` takes.
@@ -57,10 +57,10 @@ def compare(samples: Any, data: Any, visible: str | Units = "bernoulli") -> Comp
         visible: Their unit type.
     """
     units = units_from("visible", visible)
-    held = reading.read(data, Schema(units, "float64", None, gaps=True))
-    drawn = reading.read(samples, Schema(units, "float64", held.row_shape, gaps=True))
-    rows = [source.whole().x for source in (drawn, held)]
-    space = Space(units.settled(np.fmax.reduce(np.vstack(rows), initial=0)), rows[1])
+    held = adapter_for(data, Schema(units, "float64", None, allow_missing=True))
+    drawn = adapter_for(samples, Schema(units, "float64", held.row_shape, allow_missing=True))
+    rows = [adapter.whole().x for adapter in (drawn, held)]
+    space = Space(units.sized_for(np.fmax.reduce(np.vstack(rows), initial=0)), rows[1])
     if min(map(len, rows)) < 2:
         raise ValueError("A comparison needs at least two rows in each set.")
     sets = [space.signals(x) for x in rows]
@@ -80,15 +80,17 @@ class Space:
 
     def __init__(self, units: Units, data: NDArray[Any]) -> None:
         width = data.shape[1]
-        if (size := units.signals(width)) > MOST_SIGNALS:
+        if (size := units.encoding.signals(width)) > MOST_SIGNALS:
             raise ValueError(
                 f"Diagnostics are limited to {MOST_SIGNALS} columns or categories; the data has "
                 f"{size}. Call `compare` on some of the columns."
             )
         self._units = units
         #: The data column of each signal.
-        self.columns = np.repeat(np.arange(width), units.repeats(width))
-        self.real = np.array([not units.of_column(each).states for each in self.columns.tolist()])
+        self.columns = np.repeat(np.arange(width), units.encoding.repeats(width))
+        self.real = np.array(
+            [not units.encoding.of_column(each).states for each in self.columns.tolist()]
+        )
         self._mean, spread = Moments.of([Batch(self._encoded(data))])
         self._scale = np.where(self.real & (spread > 0), spread, 1)
         centered = self.centered(data)
@@ -103,7 +105,7 @@ class Space:
         return np.nan_to_num((self._encoded(x) - self._mean) / self._scale)
 
     def _encoded(self, x: NDArray[Any]) -> Array:
-        return np.asarray(self._units.encode(x.astype("float32")), "float64")
+        return np.asarray(self._units.encoding.encode(x.astype("float32")), "float64")
 
 
 def _connected(centered: Array) -> Array:

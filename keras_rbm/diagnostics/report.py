@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from keras_rbm import arguments, cautions
+from keras_rbm._utils import arguments, warnings
 from keras_rbm.diagnostics import figure
 from keras_rbm.diagnostics.comparison import Array, Comparison, Space, compare
-from keras_rbm.models.generative import GenerativeModel
-from keras_rbm.samplers.ladder import Ladder
+from keras_rbm.layers.stages import Stages
+from keras_rbm.models.base import BoltzmannModel
 
 _MOST_SAMPLES = 2000
 _CHAINS = 500
@@ -43,7 +43,7 @@ class Report(Comparison):
 
 
 def diagnose(
-    model: GenerativeModel, x: Any, *, steps: int = 1000, seed: int | None = None
+    model: BoltzmannModel, x: Any, *, steps: int = 1000, seed: int | None = None
 ) -> Report:
     """Draws as many samples as `x` has rows, up to 2000, and checks the model against `x`.
 
@@ -55,20 +55,21 @@ def diagnose(
         x: Held-out rows, in any form that `fit` takes.
         steps: As for `sample`; so is `seed`.
     """
-    steps, data = arguments.integer("steps", steps), model._read(x).whole().x
-    units = model._bottom()._visible
+    stages = Stages(model.stages)
+    steps, data = arguments.integer("steps", steps), stages.adapter(x).whole().x
+    units = stages.bottom.settings.types[0]
     space = Space(units, data)
-    rng = np.random.default_rng(np.asarray(model._call_key(seed)))
+    rng = np.random.default_rng(np.asarray(stages.bottom.call_key(seed)))
     drawn = model.sample(min(len(data), _MOST_SAMPLES), steps=steps, seed=_seed(rng))
     samples = drawn.reshape(len(drawn), -1)
     comparison = compare(samples, data, units)
 
     curve = _autocorrelation(model, space, samples[:_CHAINS], steps, rng)
     least = _UNMIXED * np.sqrt(_CHAINS / len(samples[:_CHAINS]))
-    if curve[steps] > least and not isinstance(model._bottom().sampler, Ladder):
-        cautions.warn(
+    if curve[steps] > least and not stages.top.settings.sampler.tempers:
+        warnings.warn(
             f"The chains have not mixed: after {steps} sweeps their correlation with their start "
-            f"is {curve[steps]:.2f}, so the samples may give the clusters the wrong shares. Raise "
+            f"is {curve[steps]:.2f}, so the samples may give the clusters the wrong weights. Raise "
             '`steps`, or train with sampler="trajectory".'
         )
     dead, duplicates = _idle_units(model.predict(data))
@@ -82,7 +83,7 @@ def diagnose(
 
 
 def _autocorrelation(
-    model: GenerativeModel, space: Space, x: NDArray[Any], steps: int, rng: np.random.Generator
+    model: BoltzmannModel, space: Space, x: NDArray[Any], steps: int, rng: np.random.Generator
 ) -> dict[int, float]:
     def places() -> Array:
         found = space.centered(x) @ space.axes

@@ -1,20 +1,23 @@
 """A network's features under a softmax, in stock Keras."""
 
 import itertools
-from collections.abc import Sequence
 
 import keras
 
+from keras_rbm import backend
+from keras_rbm._utils import arguments
 from keras_rbm.backend import Tensor
 from keras_rbm.export import tracing
-from keras_rbm.network import Network
+from keras_rbm.layers.stages import Stages
 
 
-def to_classifier(
-    stages: Network, row_shape: Sequence[int], classes: int, dropout: float, dtype: str, seed: int
-) -> keras.Model:
+@backend.full_precision()
+def to_classifier(stages: Stages, classes: int, dropout: float) -> keras.Model:
     """The features under a new softmax layer, with copied weights."""
-    seeds = itertools.count(seed)
+    whole, bottom, dtype = stages.network(), stages.bottom, stages.bottom.dtype
+    classes = arguments.integer("classes", classes, least=2)
+    dropout = arguments.fraction("dropout", dropout)
+    seeds = itertools.count(int(backend.to_numpy(bottom.key("classifier"))[0]) % 2**30)
     head = keras.layers.Dense(
         classes,
         "softmax",
@@ -26,6 +29,6 @@ def to_classifier(
     def drop(x: Tensor) -> Tensor:
         return keras.layers.Dropout(dropout, seed=next(seeds), dtype=dtype)(x) if dropout else x
 
-    inputs = keras.Input(row_shape, dtype=dtype, name="x")
-    features = tracing.features(stages, inputs, dtype, drop)
+    inputs = keras.Input(bottom.row_shape, dtype=dtype, name="x")
+    features = tracing.features(whole, inputs, dtype, drop)
     return tracing.model(inputs, head(drop(features)), "classifier")

@@ -8,8 +8,8 @@ import keras
 from keras import ops
 
 from keras_rbm import backend
+from keras_rbm.core.network import Network
 from keras_rbm.export import tracing
-from keras_rbm.network import Network
 
 FORMATS = ("onnx", "litert")
 

@@ -1,5 +1,6 @@
 """A SavedModel that holds a network's parameters and runs on TensorFlow alone."""
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -7,9 +8,10 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_rbm import backend, imputation, network, noise
+from keras_rbm import backend, random
 from keras_rbm.backend import Tensor
-from keras_rbm.network import Network
+from keras_rbm.core import imputation, network
+from keras_rbm.core.network import Network
 
 #: The name of each endpoint's result.
 RESULTS = {
@@ -43,11 +45,11 @@ class _Endpoints(keras.layers.Layer):
 
     def impute(self, x: Tensor, steps: Tensor, seed: Tensor) -> Tensor:
         steps = ops.maximum(steps, 1)  # The mean of no steps would be NaN.
-        filled = imputation.means(self._stages(), self._flat(x), steps, noise.key(seed))
+        filled = imputation.means(self._stages(), self._flat(x), steps, random.key(seed))
         return self._like(x, filled)
 
     def sample(self, start: Tensor, steps: Tensor, seed: Tensor) -> Tensor:
-        draws = network.continue_from(self._stages(), self._flat(start), steps, noise.key(seed))
+        draws = network.continue_from(self._stages(), self._flat(start), steps, random.key(seed))
         return self._like(start, draws)
 
     def _flat(self, x: Tensor) -> Tensor:
@@ -75,10 +77,13 @@ def write(stages: Network, names: Sequence[str], rows: Any, dtype: str, path: st
     x, start = (tf.TensorSpec(rows.shape, rows.dtype, name) for name in (rows.name, "start"))
     counts = [tf.TensorSpec((), "int32", name) for name in ("steps", "seed")]
     inputs = {"impute": [x, *counts], "sample": [start, *counts]}
+    # By default a program from JAX would run only on the kind of device that exported it.
+    platforms = {"jax2tf_kwargs": {"native_serialization_platforms": ("cpu", "cuda")}}
+    add = functools.partial(archive.add_endpoint, **platforms if backend.IS_JAX else {})
     for name in names:
         function, signature = getattr(endpoints, name), inputs.get(name, [x])
-        archive.add_endpoint(name, function, signature)
-        archive.add_endpoint(RESULTS[name], _named(RESULTS[name], function), signature)
+        add(name, function, signature)
+        add(RESULTS[name], _named(RESULTS[name], function), signature)
     # JAX cannot differentiate a loop whose length is an input, and would try to.
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     archive.write_out(path, options=options, verbose=False)

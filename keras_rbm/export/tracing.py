@@ -5,14 +5,13 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import keras
-import numpy as np
 from keras import ops
-from numpy.typing import NDArray
 
-from keras_rbm import backend, mean_field, network
+from keras_rbm import backend
 from keras_rbm.backend import Tensor
-from keras_rbm.machine import Machine
-from keras_rbm.network import Network, Stage
+from keras_rbm.core import mean_field, network
+from keras_rbm.core.machine import Machine
+from keras_rbm.core.network import Network, Stage
 
 
 class _Wired(NamedTuple):
@@ -58,41 +57,25 @@ def _stage(
     """
     names = [f"hidden{next(numbers)}" for _ in stage.machine.couplings]
     frozen = _wired(stage.machine, [f"mean_field_{name}" for name in names], None)
-    x = stage._replace(machine=frozen).completed(x)
-    settled = stage.inference.settle(frozen, mean_field.bottom_up(frozen, x))
+    x = Stage(frozen, stage.inference).completed(x)
+    converged = stage.inference.converge(frozen, mean_field.bottom_up(frozen, x))
     tuned = _wired(stage.machine, names, drop)
-    field = mean_field.sweep(tuned, mean_field.bottom_up(tuned, x), settled).fields[-1]
+    field = mean_field.sweep(tuned, mean_field.bottom_up(tuned, x), converged).fields[-1]
     return tuned.layers[-1].features(field)
 
 
 def _wired(
     machine: Machine, names: Sequence[str], drop: Callable[[Tensor], Tensor] | None
 ) -> Machine:
-    """The machine with Dense layers for its couplings. They are trainable if there is a `drop`."""
+    """The machine with stock layers for its couplings. They are trainable if there is a `drop`."""
     layers, couplings, base = [machine.layers[0]], [], [machine.base[0]]
     for index, (coupling, name) in enumerate(zip(machine.couplings, names, strict=True)):
         units, bias = machine.layers[index + 1].split_bias()
-        up = _dense(name, [coupling.kernel, bias], trainable=drop is not None)
-        down = _dense(f"{name}_down", [coupling.kernel.T], trainable=drop is not None)
+        up, down = coupling.as_layers(bias, name, trainable=drop is not None)
         couplings.append(_Wired(_after(drop, up) if drop and index else up, down))
         layers.append(units)
         base.append(machine.base[index + 1] + bias)
     return Machine(tuple(layers), tuple(couplings), tuple(base))  # type: ignore[arg-type]
-
-
-def _dense(name: str, weights: Sequence[NDArray[Any]], trainable: bool) -> Callable[[Any], Any]:
-    (inputs, outputs), dtype = weights[0].shape, weights[0].dtype.name
-    layer = keras.layers.Dense(
-        outputs,
-        use_bias=len(weights) > 1,
-        kernel_initializer="zeros",
-        trainable=trainable,
-        dtype=dtype,
-        name=name,
-    )
-    layer.build((None, inputs))
-    layer.set_weights([np.asarray(weight) for weight in weights])
-    return layer  # type: ignore[no-any-return]
 
 
 def _after(

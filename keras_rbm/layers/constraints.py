@@ -44,7 +44,9 @@ def read_masks(value: Any, count: int) -> list[NDArray[np.bool_] | None]:
 
 def expanded(mask: NDArray[Any], types: Sequence[Units], counts: Sequence[int]) -> NDArray[Any]:
     """A mask on pairs of units, as one on pairs of their signals."""
-    lower, upper = (units.repeats(count) for units, count in zip(types, counts, strict=True))
+    lower, upper = (
+        units.encoding.repeats(count) for units, count in zip(types, counts, strict=True)
+    )
     if mask.shape != (len(lower), len(upper)):
         raise ValueError(
             f"Expected a `kernel_mask` of shape {(len(lower), len(upper))}, with a row for each "

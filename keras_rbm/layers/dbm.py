@@ -3,9 +3,10 @@ from typing import Any
 
 import keras
 
-from keras_rbm import arguments
+from keras_rbm._utils import arguments
+from keras_rbm.core.mean_field import MeanField
+from keras_rbm.layers import parameters
 from keras_rbm.layers.base import BoltzmannLayer
-from keras_rbm.mean_field import MeanField
 from keras_rbm.units.base import Values
 
 
@@ -39,16 +40,16 @@ class DBMLayer(BoltzmannLayer):
 
     @property
     def units(self) -> list[int]:
-        return list(self._settings.counts)
+        return list(self.store.settings.counts)
 
     def get_parameters(self) -> list[Values]:
         """As `DBM.get_parameters`."""
-        return self._parameters()
+        return parameters.describe(self.store)
 
-    def _model_config(self) -> dict[str, Any]:
+    def get_config(self) -> dict[str, Any]:
         return {
             "units": self.units,
-            "mean_field_steps": self._inference.steps,
-            "mean_field_tolerance": self._inference.tolerance,
-            **super()._model_config(),
+            "mean_field_steps": self.store.inference.steps,
+            "mean_field_tolerance": self.store.inference.tolerance,
+            **super().get_config(),
         }

@@ -5,11 +5,12 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from keras import ops
 
-from keras_rbm import backend, weighting
+from keras_rbm import backend
 from keras_rbm.backend import Tensor
-from keras_rbm.couplings.dense import Dense
-from keras_rbm.layers.named_weights import NamedWeights
-from keras_rbm.machine import Machine, pull
+from keras_rbm.core import weighting
+from keras_rbm.core.machine import Machine, input_fields
+from keras_rbm.couplings.base import Coupling
+from keras_rbm.layers.variables import Variables
 
 # The running means reach back about this many batches.
 _MEMORY_BATCHES = 100
@@ -22,11 +23,13 @@ class Offsets:
     not, the means set the base fields of tempering.
     """
 
-    def __init__(self, owner: NamedWeights, sizes: Mapping[str, int], centered: bool) -> None:
+    def __init__(self, variables: Variables, sizes: Mapping[str, int], centered: bool) -> None:
         zeros = {name: np.zeros(size) for name, size in sizes.items()}
-        self._means = [owner._add(f"{name}_mean", zero) for name, zero in zeros.items()]
-        self._shifts = [owner._add(f"{name}_shift", z) for name, z in zeros.items() if centered]
-        self._batches = owner._add("batches_seen", np.zeros(()))
+        self._means = [variables.state(f"{name}_mean", zero) for name, zero in zeros.items()]
+        self._shifts = [
+            variables.state(f"{name}_shift", z) for name, z in zeros.items() if centered
+        ]
+        self._batches = variables.state("batches_seen", np.zeros(()))
 
     @property
     def means(self) -> list[Tensor]:
@@ -47,10 +50,10 @@ class Offsets:
             weight.assign(np.zeros(weight.shape))
         for weight, mean in zip(self._means, means or (), strict=False):
             weight.assign(mean)
-        return _pulled(machine, self.means) if self._shifts else machine
+        return _centered(machine, self.means) if self._shifts else machine
 
     def follow(
-        self, signals: Sequence[Tensor], couplings: Sequence[Dense], weights: Tensor | None
+        self, signals: Sequence[Tensor], couplings: Sequence[Coupling], weights: Tensor | None
     ) -> None:
         """Moves the means towards those of a batch."""
         seen = ops.minimum(self._batches + 1, _MEMORY_BATCHES)
@@ -59,8 +62,8 @@ class Offsets:
         if weights is not None:
             seen = ops.maximum(seen / weighting.mass(weights), 1)
         steps = [(now - mean) / seen for now, mean in pairs]
-        for shift, pulled in zip(self._shifts, pull(couplings, steps), strict=False):
-            shift.assign_add(pulled)
+        for shift, field in zip(self._shifts, input_fields(couplings, steps), strict=False):
+            shift.assign_add(field)
         for mean, step in zip(self._means, steps, strict=True):
             mean.assign_add(step)
 
@@ -70,13 +73,13 @@ def _effective(
     machine: Machine, means: Sequence[Tensor], shifts: Sequence[Tensor], batches: Tensor
 ) -> Machine:
     if shifts:
-        pulls = zip(shifts, pull(machine.couplings, means), strict=True)
-        machine = machine.shifted([shift - pulled for shift, pulled in pulls])
+        pairs = zip(shifts, input_fields(machine.couplings, means), strict=True)
+        machine = machine.shifted([shift - field for shift, field in pairs])
     # Before any data is seen there are no means, and the base is the biases alone.
     seen = ops.minimum(batches, 1)
-    return machine._replace(base=tuple(seen * f for f in machine.based_on(means).base))
+    return machine.replace(base=tuple(seen * f for f in machine.based_on(means).base))
 
 
 @backend.as_whole
-def _pulled(machine: Machine, means: Sequence[Tensor]) -> Machine:
-    return machine.shifted(pull(machine.couplings, means))
+def _centered(machine: Machine, means: Sequence[Tensor]) -> Machine:
+    return machine.shifted(input_fields(machine.couplings, means))

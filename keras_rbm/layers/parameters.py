@@ -10,24 +10,31 @@ from typing import Any
 import numpy as np
 
 from keras_rbm import backend
+from keras_rbm.couplings.base import Coupling
 from keras_rbm.layers.settings import unit_types_of
-from keras_rbm.layers.weights import MachineWeights
+from keras_rbm.layers.store import Store
 from keras_rbm.units.base import Units, Values
 
-#: Parameters that a model has or lacks, depending on its arguments.
-OPTIONAL = ("visible_scale", "hidden_slab_mean", "kernel_scale")
+
+def is_name(name: str) -> bool:
+    """Whether a keyword can name a parameter, which depends on the unit types, and no argument."""
+    return name.startswith(("visible_", "hidden_")) or name == "kernel_scale"
 
 
-def describe(weights: MachineWeights) -> list[Values]:
-    machine = backend.map_tree(_float64, weights.machine())
-    visible, kernel = machine.layers[0].described()[0], machine.couplings[0].kernel
-    first = machine.layers[1].shifted(-_pull(machine.layers[0], kernel))
+@backend.full_precision()
+def describe(store: Store) -> list[Values]:
+    machine = backend.map_tree(_float64, store.weights.machine())
+    visible, kernels = (
+        machine.layers[0].described()[0],
+        list(map(_float64, store.weights.kernels())),
+    )
+    first = machine.layers[1].shifted(-_offset_field(machine.layers[0], machine.couplings[0]))
     described = [
-        {"kernel": coupling.kernel, **_named("hidden", units.described()[0])}
-        for coupling, units in zip(machine.couplings, (first, *machine.layers[2:]), strict=True)
+        {"kernel": kernel, **_named("hidden", units.described()[0])}
+        for kernel, units in zip(kernels, (first, *machine.layers[2:]), strict=True)
     ]
-    described[0] = {"kernel": kernel, **_named("visible", visible), **described[0]}
-    for values, distribution in zip(described, weights.distributions(), strict=False):
+    described[0] = {"kernel": kernels[0], **_named("visible", visible), **described[0]}
+    for values, distribution in zip(described, store.weights.posteriors(), strict=False):
         values["kernel_scale"] = _float64(distribution.stddev())
     return described
 
@@ -46,29 +53,35 @@ def counts(given: Sequence[Mapping[str, Any]], options: Mapping[str, Any]) -> tu
     slots = [options.get(slot, "bernoulli") for slot in ("visible", "hidden")]
     types = unit_types_of(slots[0], slots[1], len(given))
     biases = [given[0]["visible_bias"], *(values["hidden_bias"] for values in given)]
-    visible, *hidden = (u.count_for(int(np.size(b))) for u, b in zip(types, biases, strict=True))
+    visible, *hidden = (
+        units.encoding.columns or int(np.size(bias)) // units.width(1)
+        for units, bias in zip(types, biases, strict=True)
+    )
     return visible, hidden
 
 
-def assign(weights: MachineWeights, given: Sequence[Mapping[str, Any]], dtype: str) -> None:
+@backend.full_precision()
+def assign(store: Store, given: Sequence[Mapping[str, Any]]) -> None:
     """Sets the parameters of a new layer. Optional ones that are not given keep their start."""
+    weights, dtype = store.weights, store.dtype
     described = [
         {**start, **{name: _checked(name, value, start, dtype) for name, value in values.items()}}
-        for start, values in zip(describe(weights), given, strict=True)
+        for start, values in zip(describe(store), given, strict=True)
     ]
     machine = weights.machine()
-    owned = [_owned("visible", described[0]), *(_owned("hidden", each) for each in described)]
-    layers = [u.from_described(values) for u, values in zip(machine.layers, owned, strict=True)]
-    layers[1] = layers[1].shifted(_pull(layers[0], described[0]["kernel"]))
-    pairs = zip(machine.couplings, described, strict=True)
-    couplings = (coupling._replace(kernel=values["kernel"]) for coupling, values in pairs)
-    weights.assign(machine._replace(layers=tuple(layers), couplings=tuple(couplings)), None)
+    sides = [_of_side("visible", described[0]), *(_of_side("hidden", each) for each in described)]
+    layers = [u.from_described(values) for u, values in zip(machine.layers, sides, strict=True)]
+    couplings = weights.couplings([values["kernel"] for values in described])
+    layers[1] = layers[1].shifted(_offset_field(layers[0], couplings[0]))
+    weights.assign(machine.replace(layers=tuple(layers), couplings=couplings), None)
     weights.assign_scales([each["kernel_scale"] for each in described if "kernel_scale" in each])
+    store.initialised.assign(1)
 
 
-def _pull(visible: Units, kernel: Any) -> Any:
+def _offset_field(visible: Units, coupling: Coupling) -> Any:
     """How much more field the hidden units get from signals as users measure them."""
-    return np.broadcast_to(visible.described()[1], len(kernel)) @ kernel
+    offsets = visible.described()[1]
+    return offsets @ _float64(coupling.matrix()) if np.any(offsets) else 0.0
 
 
 def _checked(name: str, value: Any, start: Values, dtype: str) -> Any:
@@ -92,12 +105,12 @@ def _checked(name: str, value: Any, start: Values, dtype: str) -> Any:
     return array
 
 
-def _named(owner: str, values: Values) -> Values:
-    return {f"{owner}_{name}": _float64(value).ravel() for name, value in values.items()}
+def _named(side: str, values: Values) -> Values:
+    return {f"{side}_{name}": _float64(value).ravel() for name, value in values.items()}
 
 
-def _owned(owner: str, values: Values) -> Values:
-    return {name.split("_", 1)[1]: v for name, v in values.items() if name.startswith(owner)}
+def _of_side(side: str, values: Values) -> Values:
+    return {name.split("_", 1)[1]: v for name, v in values.items() if name.startswith(side)}
 
 
 def _float64(value: Any) -> Any:

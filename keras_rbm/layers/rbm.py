@@ -2,9 +2,10 @@ from typing import Any
 
 import keras
 
-from keras_rbm import arguments
+from keras_rbm._utils import arguments
+from keras_rbm.core.mean_field import MeanField
+from keras_rbm.layers import parameters
 from keras_rbm.layers.base import BoltzmannLayer
-from keras_rbm.mean_field import MeanField
 from keras_rbm.units.base import Values
 
 
@@ -39,11 +40,11 @@ class RBMLayer(BoltzmannLayer):
 
     @property
     def units(self) -> int:
-        return self._settings.counts[0]
+        return self.store.settings.counts[0]
 
     def get_parameters(self) -> Values:
         """As `RBM.get_parameters`."""
-        return self._parameters()[0]
+        return parameters.describe(self.store)[0]
 
-    def _model_config(self) -> dict[str, Any]:
-        return {"units": self.units, **super()._model_config()}
+    def get_config(self) -> dict[str, Any]:
+        return {"units": self.units, **super().get_config()}

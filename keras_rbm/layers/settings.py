@@ -6,8 +6,11 @@ from typing import Any
 import keras
 import numpy as np
 
-from keras_rbm import arguments, normalisable, samplers
+from keras_rbm import couplings, samplers
 from keras_rbm import units as unit_types
+from keras_rbm._utils import arguments
+from keras_rbm.core import normalisable
+from keras_rbm.couplings.base import Coupling
 from keras_rbm.couplings.uncertainty import WeightUncertainty
 from keras_rbm.layers import constraints
 from keras_rbm.samplers.base import Sampler
@@ -29,6 +32,7 @@ class Settings:
         *,
         visible: str | Units = "bernoulli",
         hidden: str | Units | Sequence[str | Units] = "bernoulli",
+        coupling: str | Coupling | Sequence[str | Coupling] = "dense",
         sampler: str | Sampler = "auto",
         weight_uncertainty: bool | WeightUncertainty | None = False,
         dropout: float = 0.0,
@@ -50,16 +54,21 @@ class Settings:
         self.counts = tuple(counts)
         #: The visible unit type, then each hidden one.
         self.types = unit_types_of(visible, hidden, len(counts))
+        self.couplings: list[Coupling] = [
+            arguments.slot("coupling", each, Coupling, couplings.BY_NAME)
+            for each in arguments.each("coupling", coupling, len(counts))
+        ]
         self.allow_missing = arguments.flag("allow_missing", allow_missing)
         self.missing_steps = arguments.integer("missing_steps", missing_steps)
         self.sparsity_target = sparsity_target
         if sparsity_target is not None:
-            self.sparsity_target = arguments.share("sparsity_target", sparsity_target)
+            self.sparsity_target = arguments.fraction("sparsity_target", sparsity_target)
         self.sparsity_weight = arguments.number("sparsity_weight", sparsity_weight)
         self.masks = constraints.read_masks(kernel_mask, len(counts))
-        self.dropout = arguments.share("dropout", dropout)
+        self.dropout = arguments.fraction("dropout", dropout)
         names = {"auto": samplers.BY_NAME[self._best_sampler()], **samplers.BY_NAME}
         self.sampler: Sampler = arguments.slot("sampler", sampler, Sampler, names)
+        self._automatic_sampler = sampler == "auto"
         self.weight_uncertainty = _uncertainty(weight_uncertainty)
         self.centered = arguments.flag("centered", centered)
         self.kernel_initializer = keras.initializers.get(kernel_initializer)
@@ -73,7 +82,12 @@ class Settings:
     def prior(self) -> WeightUncertainty | None:
         """The weight uncertainty, if it has a prior."""
         uncertainty = self.weight_uncertainty
-        return uncertainty if uncertainty and uncertainty.prior_scale else None
+        return uncertainty if uncertainty and uncertainty.has_prior else None
+
+    @property
+    def features(self) -> int:
+        """The width of the output."""
+        return self.types[-1].width(self.counts[-1])
 
     def wrap(self, layers: Sequence[Units]) -> tuple[Units, ...]:
         """Bound units, with the sampler's transform and with dropout."""
@@ -84,22 +98,28 @@ class Settings:
             hidden = [Dropout(1 - self.dropout, self.counts[0]).bind(inner=hidden[0])]
         return visible, *hidden
 
-    def settle(self, visible: Units) -> None:
-        """Takes the visible units whose sizes the data has decided."""
+    def size_visible(self, visible: Units) -> None:
+        """Takes the visible units whose sizes have been inferred from data."""
         self.types = (visible, *self.types[1:])
 
     def as_arguments(self) -> dict[str, Any]:
         """The keyword arguments that give these settings."""
         visible, *hidden = self.types
-        plain = {k: v for k, v in vars(self).items() if k not in ("counts", "types", "masks")}
+        derived = ("counts", "types", "couplings", "masks", "_automatic_sampler")
+        plain = {name: value for name, value in vars(self).items() if name not in derived}
         plain["kernel_mask"] = [None if mask is None else mask.tolist() for mask in self.masks]
-        return {"visible": visible, "hidden": hidden if hidden[1:] else hidden[0], **plain}
+        each: dict[str, Sequence[Any]] = {"hidden": hidden, "coupling": self.couplings}
+        return {"visible": visible, **{k: v if v[1:] else v[0] for k, v in each.items()}, **plain}
+
+    def config(self) -> dict[str, Any]:
+        """Those arguments as Keras saves them."""
+        return dict(keras.saving.serialize_keras_object(self.as_arguments()))
 
     def above(self) -> dict[str, Any]:
         """The keyword arguments, except a layer's own, for a machine that models these features."""
-        own = ("hidden", "kernel_mask", "allow_missing")
+        own = ("hidden", "coupling", "kernel_mask", "allow_missing")
         same = {key: value for key, value in self.as_arguments().items() if key not in own}
-        plain = self.sampler.without_transform()
+        plain = "auto" if self._automatic_sampler else self.sampler.without_transform()
         seed = None if self.seed is None else int(np.random.default_rng(self.seed).integers(2**32))
         return {**same, "visible": self.types[-1].as_input(), "sampler": plain, "seed": seed}
 
@@ -153,6 +173,12 @@ class Settings:
 def unit_types_of(visible: Any, hidden: Any, depth: int) -> tuple[Units, ...]:
     above = arguments.each("hidden", hidden, depth)
     return units_from("visible", visible), *(units_from("hidden", each) for each in above)
+
+
+def for_model(config: dict[str, Any]) -> dict[str, Any]:
+    """A layer's config without what a model does not hand on to it."""
+    own = ("name", "trainable", "generative_weight", "autocast")
+    return {name: value for name, value in config.items() if name not in own}
 
 
 def split(options: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:

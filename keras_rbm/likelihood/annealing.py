@@ -12,10 +12,11 @@ from keras import ops
 from numpy.typing import NDArray
 from scipy.special import logsumexp, softmax
 
-from keras_rbm import backend, cautions, noise, padding
-from keras_rbm.backend import Tensor
+from keras_rbm import backend, random
+from keras_rbm._utils import warnings
+from keras_rbm.backend import Tensor, padding
+from keras_rbm.core.machine import EVEN, ODD, Machine, State, only
 from keras_rbm.likelihood.estimate import Estimate
-from keras_rbm.machine import EVEN, ODD, Machine, State, only
 
 # Log weights return to the host this often, to be summed in float64 and to show progress.
 _STEPS_PER_CALL = 100
@@ -49,16 +50,16 @@ def reverse_ais(
     It warns if those runs give a clearly different value.
     """
     progress = _progress(2 * steps + 1, verbose)
-    log_weights, ends = _forward(machine, steps, runs, noise.fold(key, 0), progress)
-    rng = np.random.default_rng(ops.convert_to_numpy(noise.fold(key, 1)))
+    log_weights, ends = _forward(machine, steps, runs, random.fold(key, 0), progress)
+    rng = np.random.default_rng(ops.convert_to_numpy(random.fold(key, 1)))
     chosen = rng.choice(runs, runs, p=softmax(log_weights))
     starts = tuple(ops.take(x, padding.repeated(chosen), axis=0) for x in ends)
-    reversed_weights = _reverse(machine, starts, steps, noise.fold(key, 2), progress)
+    reversed_weights = _reverse(machine, starts, steps, random.fold(key, 2), progress)
     log_mean, stderr = _log_mean(reversed_weights[:runs])
     forward, forward_stderr = _log_mean(log_weights)
     gap = abs(forward + log_mean)
     if gap > max(_TOLERATED_GAP, 3 * math.hypot(stderr, forward_stderr)):
-        cautions.warn(
+        warnings.warn(
             f"AIS and reverse AIS disagree about log Z by {gap:.3g} nats, so neither can be "
             f"trusted. Raise `steps` above {steps}."
         )
@@ -75,9 +76,9 @@ def conservative_log_partition(
     machine as `steps` grows.
     """
     visible = ops.convert_to_tensor(padding.repeated(rows))
-    starts = (visible, *machine.draw_base(len(visible), noise.fold(key, 0))[1:])
+    starts = (visible, *machine.draw_base(len(visible), random.fold(key, 0))[1:])
     progress = _progress(steps + 1, verbose)
-    log_weights = _reverse(machine, starts, steps, noise.fold(key, 1), progress)[: len(rows)]
+    log_weights = _reverse(machine, starts, steps, random.fold(key, 1), progress)[: len(rows)]
     stderr = float(np.std(log_weights, ddof=1) / np.sqrt(len(rows)))
     value = _base_log_partition(machine) - float(np.mean(log_weights))
     return Estimate(value, stderr, "raise", is_bound=True)
@@ -87,7 +88,7 @@ def with_own_base(machine: Machine, key: Tensor) -> Machine:
     """The machine based on the means of its own samples, for when no data gives a base."""
     for turn in range(2):
         progress = _progress(_PILOT_STEPS, False)
-        _, ends = _forward(machine, _PILOT_STEPS, _PILOT_RUNS, noise.fold(key, turn), progress)
+        _, ends = _forward(machine, _PILOT_STEPS, _PILOT_RUNS, random.fold(key, turn), progress)
         means = []
         for index, units in enumerate(machine.layers):
             mean = ops.mean(machine.mean(index, ends), axis=0)
@@ -102,8 +103,8 @@ def _forward(
     machine: Machine, steps: int, runs: int, key: Tensor, progress: keras.utils.Progbar
 ) -> tuple[NDArray[np.float64], State]:
     """The log weights of the runs, and last states of which the first `runs` are theirs."""
-    start = machine.draw_base(padding.size(runs), noise.fold(key, 0))
-    log_weights, ends = _anneal(machine, start, schedule(steps), noise.fold(key, 1), progress)
+    start = machine.draw_base(padding.size(runs), random.fold(key, 0))
+    log_weights, ends = _anneal(machine, start, schedule(steps), random.fold(key, 1), progress)
     return log_weights[:runs], ends
 
 
@@ -131,7 +132,7 @@ def _anneal(
         # Padded to one length, so that one compiled function serves every stretch.
         padded = ops.convert_to_tensor(np.resize(stretch, _STEPS_PER_CALL + 1).astype(dtype))
         state, gain = _anneal_stretch(
-            machine, state, padded, ops.convert_to_tensor(count, "int32"), noise.fold(key, first)
+            machine, state, padded, ops.convert_to_tensor(count, "int32"), random.fold(key, first)
         )
         log_weights += ops.convert_to_numpy(gain)
         progress.add(count)
@@ -146,11 +147,10 @@ def _anneal_stretch(
         state, gain = carried
         before, after = machine.tempered(betas[index]), machine.tempered(betas[index + 1])
         gain += before.energy(only(EVEN, state)) - after.energy(only(EVEN, state))
-        return after.sweep(state, noise.fold(key, index), first=ODD), gain
+        return after.sweep(state, random.fold(key, index), first=ODD), gain
 
     zeros = ops.zeros(ops.shape(state[0])[:1], betas.dtype)
-    result: tuple[State, Tensor] = ops.fori_loop(0, count, step, (state, zeros))
-    return result
+    return backend.repeat(count, step, (state, zeros))
 
 
 def _log_mean(log_weights: NDArray[np.float64]) -> tuple[float, float]:

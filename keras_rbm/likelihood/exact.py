@@ -8,8 +8,10 @@ from keras import ops
 from scipy.special import logsumexp
 
 from keras_rbm import backend
+from keras_rbm.core.machine import EVEN, ODD, Machine
 from keras_rbm.likelihood.estimate import Estimate
-from keras_rbm.machine import EVEN, ODD, Machine
+from keras_rbm.units.base import Units
+from keras_rbm.units.side_by_side import SideBySide
 
 #: Enumeration is refused past 2 ** MAX_BITS states.
 MAX_BITS = 25
@@ -36,6 +38,8 @@ def log_partition(machine: Machine, verbose: bool = False) -> Estimate:
             'Use method="ais".'
         )
     parity = min((EVEN, ODD), key=lambda parity: _bits(machine, parity))
+    for units, size in zip(machine.layers[parity::2], machine.sizes[parity::2], strict=True):
+        _require_states(units, size)
     total = round(2 ** _bits(machine, parity))
     # A power of two, so that every block of binary states has the same shape.
     block = 2 ** max(0, int(math.log2(_VALUES_PER_BLOCK / sum(machine.sizes))))
@@ -49,10 +53,27 @@ def log_partition(machine: Machine, verbose: bool = False) -> Estimate:
     return Estimate(float(logsumexp(sums)), 0.0, "exact")
 
 
+def _require_states(units: Units, size: int) -> None:
+    """Raises unless a user's units sum over their declared states to their own cumulant."""
+    for part in units.parts if isinstance(units, SideBySide) else ():
+        _require_states(part, part.bias.shape[-1])
+    if type(units).__module__.startswith("keras_rbm.") or units.signals_per_unit > 1:
+        return
+    zeros = ops.zeros((1, size), units.bias.dtype)
+    terms = [-backend.to_numpy(units.potential(zeros + state)) for state in units.states]
+    cumulant = backend.to_numpy(units.cumulant(zeros))
+    if not np.allclose(logsumexp(terms, axis=0), cumulant, rtol=1e-3, atol=1e-3):
+        raise ValueError(
+            f"The `states` {units.states} and the `potential` of {type(units).__name__} do not add "
+            "up to its `cumulant`, so there is no log Z. See `keras_rbm.testing.check_units`."
+        )
+
+
 def _bits(machine: Machine, parity: int) -> float:
     layers = zip(machine.layers[parity::2], machine.sizes[parity::2], strict=True)
     return sum(
-        sum(count * math.log2(len(states)) for states, count in units.alphabets(size)) or math.inf
+        sum(count * math.log2(len(states)) for states, count in units.encoding.alphabets(size))
+        or math.inf
         for units, size in layers
     )
 
@@ -64,7 +85,7 @@ def _states(machine: Machine, parity: int, first: int, last: int) -> tuple[backe
     state: list[backend.Tensor] = [None] * len(machine.layers)
     for index in range(parity, len(state), 2):
         runs = []
-        for states, count in machine.layers[index].alphabets(machine.sizes[index]):
+        for states, count in machine.layers[index].encoding.alphabets(machine.sizes[index]):
             digits = number // len(states) ** np.arange(count, dtype="int32") % len(states)
             runs.append(states.astype(dtype)[digits].reshape(len(number), -1))
             number = number // len(states) ** count

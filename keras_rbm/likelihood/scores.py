@@ -7,13 +7,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from keras_rbm import backend, network, noise, normalisable
+from keras_rbm import backend, random
 from keras_rbm.backend import Tensor
+from keras_rbm.core import network, normalisable
+from keras_rbm.core.machine import Machine
+from keras_rbm.core.network import Network
 from keras_rbm.likelihood import annealing, exact, trajectory
 from keras_rbm.likelihood.estimate import Estimate
-from keras_rbm.machine import Machine
-from keras_rbm.network import Network
-from keras_rbm.samplers.base import Memory
+from keras_rbm.samplers.base import (
+    SamplerState,
+)
 
 # Up to here enumeration costs no more than the default AIS, which visits 10⁶ states.
 _AFFORDABLE_BITS = 20
@@ -31,32 +34,32 @@ class Request(NamedTuple):
     verbose: int | str
     #: Whether the machine's base comes from data.
     has_base: bool
-    #: The sampler's, with the snapshots that the method "trajectory" needs.
-    memory: Memory
+    #: It has the snapshots that the method "trajectory" needs.
+    sampler_state: SamplerState
 
 
 def log_partition(machine: Machine, request: Request, rows: NDArray[Any] | None = None) -> Estimate:
     """log Z. The method "raise" starts from some of `rows`."""
-    method, steps, runs, key, verbose, has_base, memory = request
+    method, steps, runs, key, verbose, has_base, sampler_state = request
     normalisable.require(machine)
     if method == "exact" or (method == "auto" and exact.bits(machine) <= _AFFORDABLE_BITS):
         states = 2 ** min(exact.bits(machine), exact.MAX_BITS)
         return exact.log_partition(machine, _shows(verbose, machine, states))
     if method == "trajectory":
-        return trajectory.log_partition(machine, memory, steps, noise.fold(key, 1))
+        return trajectory.log_partition(machine, sampler_state, steps, random.fold(key, 1))
     if not has_base:
-        machine = annealing.with_own_base(machine, noise.fold(key, 0))
-    key, shown = noise.fold(key, 1), _shows(verbose, machine, steps * runs)
+        machine = annealing.with_own_base(machine, random.fold(key, 0))
+    key, shown = random.fold(key, 1), _shows(verbose, machine, steps * runs)
     if rows is None:
         estimator = annealing.reverse_ais if method == "reverse_ais" else annealing.ais
         return estimator(machine, steps, runs, key, shown)
-    order = np.random.default_rng(backend.to_numpy(noise.fold(key, 0))).permutation(len(rows))
+    order = np.random.default_rng(backend.to_numpy(random.fold(key, 0))).permutation(len(rows))
     starts = rows[np.resize(order, runs)]
-    return annealing.conservative_log_partition(machine, starts, steps, noise.fold(key, 1), shown)
+    return annealing.conservative_log_partition(machine, starts, steps, random.fold(key, 1), shown)
 
 
 def log_likelihood(stages: Network, batches: Iterable[NDArray[Any]], request: Request) -> Estimate:
-    """The mean of log p(x), or of its variational bound in a deep network or around gaps."""
+    """The mean of log p(x), or of its bound in a deep network or where values are missing."""
     top, rows = stages[-1].machine, None
     deep = len(stages) > 1 or len(top.couplings) > 1
     if request.method == "raise":
@@ -68,12 +71,15 @@ def log_likelihood(stages: Network, batches: Iterable[NDArray[Any]], request: Re
         batches = list(batches)
         rows = network.on_rows(lambda _, x: x, stages, np.concatenate(batches))
         if np.isnan(rows).any():
-            raise ValueError('RAISE starts from whole rows. For gaps, use method="reverse_ais".')
-    key = noise.fold(request.key, 2)
+            raise ValueError(
+                'RAISE starts from whole rows. With missing values, use method="reverse_ais".'
+            )
+    key = random.fold(request.key, 2)
     found = [
-        (_energies(stages, x, noise.fold(key, i)), np.isnan(x).any()) for i, x in enumerate(batches)
+        (_energies(stages, x, random.fold(key, i)), np.isnan(x).any())
+        for i, x in enumerate(batches)
     ]
-    energies, has_gaps = np.hstack([each for each, _ in found]), any(gaps for _, gaps in found)
+    energies, has_missing = np.hstack([each for each, _ in found]), any(some for _, some in found)
     log_z = log_partition(top, request, rows)
     per_row = -energies.mean(axis=0) - log_z.value
     variance = np.var(energies, axis=0, ddof=1).mean() / energies.size if len(stages) > 1 else 0
@@ -81,7 +87,7 @@ def log_likelihood(stages: Network, batches: Iterable[NDArray[Any]], request: Re
         log_z,
         value=float(per_row.mean()),
         stderr=float(np.sqrt(log_z.stderr**2 + variance)),
-        is_bound=log_z.is_bound or deep or has_gaps,
+        is_bound=log_z.is_bound or deep or has_missing,
         per_row=per_row,
     )
 
@@ -96,7 +102,7 @@ def _energies(stages: Network, batch: NDArray[Any], key: Tensor) -> NDArray[np.f
             lambda stages, x: network.compiled_sampled_free_energy(stages, x, key), stages, batch
         )
 
-    return np.array([drawn(noise.fold(key, draw)) for draw in range(_DRAWS)], "float64")
+    return np.array([drawn(random.fold(key, draw)) for draw in range(_DRAWS)], "float64")
 
 
 def _shows(verbose: int | str, machine: Machine, states: float) -> bool:

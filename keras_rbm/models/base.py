@@ -1,71 +1,88 @@
-"""A stack of Boltzmann layers as a Keras model: building, compiling and saving."""
+"""The base class of the models: Keras's interface, and the methods that every model has."""
 
-import abc
 import functools
+import os
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import keras
+from numpy.typing import NDArray
 
-from keras_rbm import arguments, backend, files, replicas
-from keras_rbm.data import sources
+from keras_rbm import backend
+from keras_rbm._utils import arguments, keras_internals
+from keras_rbm._utils.overrides import overrides
+from keras_rbm.backend import Tensor, Variable, probability, replicas
+from keras_rbm.backend import steps as conventions
+from keras_rbm.core import imputation
+from keras_rbm.data.adapter import Epochs
+from keras_rbm.export import classifier, request
+from keras_rbm.layers import learning
 from keras_rbm.layers.base import BoltzmannLayer
-from keras_rbm.optimizers import DecayingRMSprop, RotatedRMSprop
+from keras_rbm.layers.stages import Stages
+from keras_rbm.likelihood.estimate import Estimate
+from keras_rbm.models import sampling, saving, scoring, summary
+from keras_rbm.training import compiling, evaluation, preparation
+from keras_rbm.training import steps as surroundings
+from keras_rbm.training.trainer import Trainer, is_stepping
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])
+# A subclass that replaces one of these gets the labels, and the model's output, in each step.
+_HOOKS = ("call", "compute_loss", "compute_metrics", "train_step", "test_step")
 
 
 def in_scope(method: _Method) -> _Method:
     """Runs a method under the strategy that its model was made in, as it may create weights."""
 
     @functools.wraps(method)
-    def scoped(model: "BoltzmannModel", *args: Any, **kwargs: Any) -> Any:
-        with replicas.scope(model._made_in()):
-            return method(model, *args, **kwargs)
+    def scoped(self: "BoltzmannModel", *args: Any, **kwargs: Any) -> Any:
+        with replicas.scope(self._trainer.made_in):
+            return method(self, *args, **kwargs)
 
     return scoped  # type: ignore[return-value]
 
 
 class BoltzmannModel(keras.Model):
-    """A subclass names the layers."""
+    """Boltzmann layers in a stack, each of which models the features of the one below.
 
-    def __init__(self, **kwargs: Any) -> None:
+    Uncertain kernels enter the methods by their means, except where one says otherwise.
+    """
+
+    # Set by a stack's `fit`, whose layers learn in turn.
+    _epochs_per_layer: tuple[int, ...] | None = None
+
+    def __init__(
+        self,
+        stages: Sequence[BoltzmannLayer],
+        propagate: str,
+        with_pseudo_likelihood: bool,
+        **kwargs: Any,
+    ) -> None:
         super().__init__(**{**kwargs, "autocast": False})
-        made_in = replicas.current()
-        self._made_in: Callable[[], Any] = lambda: made_in  # Out of sight of Keras's saving.
+        self.stages = list(stages)
+        self._stages = Stages(stages)
+        self._trainer = Trainer(
+            self,
+            stages,
+            propagate,
+            with_pseudo_likelihood,
+            lambda: overrides(self, BoltzmannModel, _HOOKS),
+        )
 
-    @abc.abstractmethod
-    def _stack(self) -> Sequence[BoltzmannLayer]:
-        """The layer of each stage, bottom first."""
-
-    def _bottom(self) -> BoltzmannLayer:
-        return self._stack()[0]
-
-    def _learner(self) -> BoltzmannLayer:
-        """The layer that the steps train and evaluate."""
-        return self._stack()[-1]
-
-    @property
-    def distribute_strategy(self) -> Any:
-        strategy = self._made_in()
-        return super().distribute_strategy if strategy is None else replicas.WholeBatches(strategy)
-
-    def _maybe_symbolic_build(self, iterator: Any = None, data_batch: Any = None) -> None:
-        """`_prepare` builds everything. Keras's way fails under MultiWorkerMirroredStrategy."""
-
-    def _default_optimizer(self) -> keras.Optimizer:
-        return RotatedRMSprop() if self._bottom().sampler.needs_steady_odds else DecayingRMSprop()
+    # Building and compiling.
 
     @in_scope
     def build(self, input_shape: Any) -> None:
-        for layer in self._stack():
+        for layer in self.stages:
             if not layer.built:
                 layer.build(input_shape)
             input_shape = layer.compute_output_shape(input_shape)
 
-    def call(self, inputs: backend.Tensor, training: bool | None = None) -> backend.Tensor:
-        for layer in self._stack():
-            inputs = layer(inputs, training=training)
+    def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
+        for layer in self.stages:
+            if is_stepping():  # The layers learn through `compute_loss`, not by being called.
+                inputs = learning.features(layer.store, inputs, noisy=bool(training))
+            else:
+                inputs = layer(inputs, training=training)
         return inputs
 
     @in_scope
@@ -89,91 +106,386 @@ class BoltzmannModel(keras.Model):
             jit_compile: Whether XLA compiles the step. "auto" is yes, wherever Keras allows it.
             run_eagerly: Runs the step operation by operation, for debugging.
         """
-        if "learning_rate" in kwargs:
-            raise ValueError(
-                "The rate belongs to the optimiser: pass, for example, "
-                "`keras_rbm.optimizers.DecayingRMSprop(0.003)`."
-            )
-        if given := [name for name, value in {"loss": loss, **kwargs}.items() if value is not None]:
-            raise ValueError(
-                f"`compile` does not take {given}: the model has its own objective and logs. To "
-                "train on labels, compile `to_classifier(classes)` instead."
-            )
-        self._automatic_steps = steps_per_execution == "auto"
-        wanted = not run_eagerly if jit_compile == "auto" else jit_compile
-        # Keras refuses XLA for a strategy's whole step, so there the step compiles a part itself.
-        self._xla_in_part = bool(wanted) and replicas.under_strategy()
-        super().compile(
-            optimizer=self._default_optimizer() if optimizer is None else optimizer,
-            steps_per_execution=1
-            if self._automatic_steps
-            else arguments.integer("steps_per_execution", steps_per_execution),
-            jit_compile=wanted and not self._xla_in_part,
-            run_eagerly=run_eagerly,
-            auto_scale_loss=False,  # Gradients are never in half precision.
+        compiling.refuse_others({"loss": loss, **kwargs})
+        options = optimizer, steps_per_execution, jit_compile, run_eagerly
+        compiling.compile_model(self._trainer, super().compile, *options)
+
+    # The step.
+
+    def compute_loss(
+        self,
+        x: Tensor = None,
+        y: Tensor = None,
+        y_pred: Tensor = None,
+        sample_weight: Tensor = None,
+        training: bool = True,
+    ) -> Tensor:
+        """⟨F(x)⟩ − ⟨F(chains)⟩, plus the penalties and whatever `add_loss` has added.
+
+        Its gradient estimates that of −log-likelihood. In training it also advances the chains.
+        `y` and `y_pred` are for subclasses.
+        """
+        return self._trainer.loss(x, sample_weight, training)
+
+    def train_step(self, *arguments: Any) -> Any:
+        """One update by the gradient of `compute_loss`.
+
+        As in Keras, it takes `(data,)` and returns the logs on TensorFlow, and takes
+        `(state, data)` and returns `(logs, state)` on JAX. `data` is `(x, y, sample_weight)`.
+        """
+        return conventions.serve(self._trainer.train_on, self._trainer.groups(True), *arguments)
+
+    def test_step(self, *arguments: Any) -> Any:
+        """The logs for one batch, with every weight left as it is."""
+        return conventions.serve(self._trainer.test_on, self._trainer.groups(False), *arguments)
+
+    def make_train_function(self, force: bool = False) -> None:
+        if force or self.train_function is None:
+            self.train_function: Any = surroundings.function(self._trainer, is_training=True)
+
+    def make_test_function(self, force: bool = False) -> None:
+        if force or self.test_function is None:
+            self.test_function: Any = surroundings.function(self._trainer, is_training=False)
+
+    @property
+    def metrics(self) -> list[Any]:
+        # Listed here, not held in an attribute, where saving would find them.
+        return [*super().metrics, *self._trainer.monitors.metrics.values()]
+
+    # Keras's loops.
+
+    @in_scope
+    def fit(
+        self,
+        x: Any = None,
+        y: Any = None,
+        batch_size: int | None = None,
+        epochs: int = 1,
+        verbose: int | str = "auto",
+        callbacks: Any = None,
+        validation_split: float = 0.0,
+        validation_data: Any = None,
+        shuffle: bool = True,
+        class_weight: Any = None,
+        sample_weight: Any = None,
+        initial_epoch: int = 0,
+        steps_per_epoch: int | None = None,
+        validation_steps: int | None = None,
+        validation_batch_size: int | None = None,
+        validation_freq: int | list[int] = 1,
+    ) -> keras.callbacks.History:
+        """Trains the model. The arguments are Keras's, with these differences.
+
+        The first call builds the model and initialises its biases from the data. `y` reaches only
+        a subclass's own step or loss, and `class_weight` is refused. `batch_size` defaults to 100.
+        Arrays and PyDatasets get a new order in each epoch, fixed by the seed.
+
+        Args:
+            x: Rows of any shape, as an array, a sparse matrix, a list or a DataFrame; or a
+                tf.data.Dataset, PyDataset or generator whose batches are x, (x, label),
+                (x, label, weights) or a dictionary.
+            sample_weight: How much each row of an array counts. Only the ratios matter, and a row
+                of weight 0 has no effect.
+        """
+        preparation.require_compiled(self, "fit", class_weight)
+        fit = preparation.fit(
+            self._trainer,
+            preparation.adapter_for_steps(self._trainer, x, y, sample_weight),
+            batch_size=batch_size,
+            epochs=epochs,
+            epochs_per_layer=self._epochs_per_layer,
+            steps_per_epoch=steps_per_epoch,
+            shuffle=shuffle,
+            validation_data=validation_data,
+            validation_split=validation_split,
+            validation_steps=validation_steps,
+            validation_batch_size=validation_batch_size,
+            validation_freq=validation_freq,
         )
+        return fit.run(callbacks, verbose, initial_epoch)
 
-    def get_compile_config(self) -> dict[str, Any]:
-        if not self.compiled:
-            return {}
-        return {
-            "optimizer": keras.optimizers.serialize(self.optimizer),
-            "steps_per_execution": "auto" if self._automatic_steps else self.steps_per_execution,
-            "jit_compile": self.jit_compile or self._xla_in_part,
-            "run_eagerly": self.run_eagerly,
-        }
+    @in_scope
+    def evaluate(
+        self,
+        x: Any = None,
+        y: Any = None,
+        batch_size: int | None = None,
+        verbose: int | str = "auto",
+        sample_weight: Any = None,
+        steps: int | None = None,
+        callbacks: Any = None,
+        return_dict: bool = False,
+    ) -> Any:
+        """The values that `fit` logs, averaged over the rows of `x`."""
+        preparation.require_compiled(self, "evaluate")
+        if not isinstance(x, Epochs):  # `fit` has prepared its validation data already.
+            self._stages.bottom.require_built()
+            adapter = preparation.adapter_for_steps(self._trainer, x, y, sample_weight)
+            x = preparation.evaluation_epochs(adapter, batch_size, steps)
+        logs = evaluation.evaluate(self._trainer, x, callbacks, verbose)
+        return evaluation.returned(self, logs, return_dict)
 
-    def compile_from_config(self, config: dict[str, Any]) -> None:
-        self.compile(**keras.saving.deserialize_keras_object(config))
-        if self.built:
-            self._build_optimizer()
+    @backend.full_precision()
+    def predict(
+        self,
+        x: Any,
+        batch_size: int | None = None,
+        verbose: int | str = "auto",
+        steps: int | None = None,
+        callbacks: Any = None,
+    ) -> NDArray[Any]:
+        """The hidden means, of shape (rows, units). A progress bar needs `verbose=1`."""
+        batch_size = arguments.optional_integer("batch_size", batch_size)
+        options = batch_size, arguments.optional_integer("steps", steps), callbacks, verbose
+        outputs: NDArray[Any] = evaluation.predict(self, self._stages.adapter(x), *options)
+        return outputs
+
+    @in_scope
+    def train_on_batch(
+        self,
+        x: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        class_weight: Any = None,
+        return_dict: bool = False,
+    ) -> Any:
+        """One update on the rows of `x`."""
+        preparation.require_compiled(self, "train_on_batch", class_weight)
+        adapter = preparation.adapter_for_steps(self._trainer, x, y, sample_weight)
+        preparation.prepare(self._trainer, adapter)
+        self.make_train_function()
+        logs = evaluation.on_batch(self, self.train_function, adapter)
+        return evaluation.returned(self, logs, return_dict)
+
+    @in_scope
+    def test_on_batch(
+        self, x: Any, y: Any = None, sample_weight: Any = None, return_dict: bool = False
+    ) -> Any:
+        """`evaluate` for one batch."""
+        preparation.require_compiled(self, "test_on_batch")
+        self._stages.bottom.require_built()
+        adapter = preparation.adapter_for_steps(self._trainer, x, y, sample_weight)
+        self.make_test_function()
+        logs = evaluation.on_batch(self, self.test_function, adapter)
+        return evaluation.returned(self, logs, return_dict)
+
+    def predict_on_batch(self, x: Any) -> NDArray[Any]:
+        return self.predict(x)
+
+    # What a trained model gives.
+
+    def reconstruct(self, x: Any, *, probabilities: bool = False) -> NDArray[Any]:
+        """The visible means given the hidden means of `x`, shaped like `x`.
+
+        Categorical units give their likeliest code, or with `probabilities` that of each category,
+        on a further axis. With `Mixed` units those lie side by side in flat rows.
+        """
+        return sampling.reconstruct(self._stages, x, probabilities)
+
+    def impute(
+        self,
+        x: Any,
+        *,
+        steps: int = 100,
+        runs: int = imputation.RUNS,
+        probabilities: bool = False,
+        seed: int | None = None,
+    ) -> NDArray[Any]:
+        """`x` with each NaN replaced by its mean given the observed values of its row.
+
+        Any model can do this, with or without `allow_missing`.
+
+        Args:
+            x: Rows, in any form that `fit` takes.
+            steps: Gibbs sweeps that hold the observed values. The second half is averaged.
+            runs: Independent chains for each row.
+            probabilities: As for `reconstruct`; without it, a category is the likeliest code.
+            seed: Fixes the draws. Without it, each call gives a new estimate.
+        """
+        runs = arguments.integer("runs", runs)
+        return sampling.fill(self._stages, x, steps, runs, seed, probabilities)
+
+    def sample(
+        self,
+        count: int | None = None,
+        *,
+        steps: int = 1000,
+        seed: int | None = None,
+        start: Any = None,
+        clamp: Any = None,
+    ) -> NDArray[Any]:
+        """Visible states from independent Gibbs chains, shaped like the data.
+
+        The chains start from independent units, anneal to the model over half of the steps, and
+        run on the model itself for the rest. A model with a tempering sampler then runs as many
+        steps of that. A DBN runs the chains in its top RBM, and draws downwards from there.
+
+        Args:
+            count: Number of chains, by default 1.
+            steps: Gibbs sweeps.
+            seed: Fixes the draws. Without it, each call gives new ones.
+            start: Rows to run plain Gibbs chains from, one each, instead of `count`.
+            clamp: Rows whose NaN are drawn while their other values are held, instead of `count`.
+        """
+        return sampling.sample(self._stages, count, steps, seed, start, clamp)
+
+    def log_partition(
+        self,
+        method: str = "auto",
+        *,
+        steps: int = 10_000,
+        runs: int = 100,
+        seed: int | None = None,
+        verbose: int | str = "auto",
+    ) -> Estimate:
+        """log Z, in nats. For a DBN it is that of the top RBM.
+
+        Args:
+            method: "exact" enumerates the smaller discrete side, and is refused past 25 units.
+                "ais" is annealed importance sampling, which is low on average. "reverse_ais"
+                anneals AIS's samples back, and tends to be high. "trajectory" runs the ladder of
+                that sampler, with its own number of chains. "auto" is exact up to 20 units, else
+                AIS.
+            steps: Temperatures of the annealing.
+            runs: Independent annealing runs.
+            seed: Fixes the draws. Without it, each call gives a new estimate.
+            verbose: Whether to show progress. "auto" does if the estimate is a long one.
+        """
+        options = {"steps": steps, "runs": runs, "seed": seed, "verbose": verbose}
+        return scoring.log_partition(self._stages, method, **options)
+
+    def log_likelihood(
+        self,
+        x: Any,
+        method: str = "auto",
+        *,
+        steps: int = 10_000,
+        runs: int = 100,
+        seed: int | None = None,
+        verbose: int | str = "auto",
+    ) -> Estimate:
+        """The mean of log p(v) over the rows, in nats, with each row's value in `per_row`.
+
+        A DBN, a DBM or a row with missing values gives a variational lower bound. The arguments
+        are those of `log_partition`; AIS is optimistic on average. An RBM also has the conservative
+        method "raise", whose chains anneal back from `runs` rows of `x`, chosen at random.
+        """
+        options = {"steps": steps, "runs": runs, "seed": seed, "verbose": verbose}
+        return scoring.log_likelihood(self._stages, x, method, **options)
+
+    def predict_spread(
+        self, x: Any, draws: int = 100, *, seed: int | None = None
+    ) -> tuple[NDArray[Any], NDArray[Any]]:
+        """The mean and the standard deviation of `predict(x)` over draws of uncertain kernels."""
+        return scoring.predict_spread(self._stages, x, draws, seed)
+
+    def slab_distribution(self, x: Any) -> probability.Normal:
+        """p(slabs | x, spikes on) in the lowest spike-and-slab layer: a TFP `Normal`.
+
+        Its batch shape is (rows, units × pool). Where a spike is off, its slabs have no effect.
+        """
+        return scoring.slab_distribution(self._stages, x)
+
+    def to_classifier(self, classes: int, *, dropout: float = 0.0) -> keras.Model:
+        """An uncompiled model of stock Keras layers and operations, with a copy of the weights.
+
+        Its layer "features" gives what `predict` gives, and feeds a new softmax over `classes`.
+
+        Args:
+            classes: Number of classes.
+            dropout: The fraction of each hidden layer that is dropped while the classifier trains.
+        """
+        return classifier.to_classifier(self._stages, classes, dropout)
+
+    def export(
+        self,
+        filepath: str | os.PathLike[str],
+        format: str = "tf_saved_model",
+        verbose: bool | None = None,
+        input_signature: Any = None,
+        *,
+        endpoints: str | Sequence[str] | None = None,
+    ) -> None:
+        """Writes the model in a form that runs without keras_rbm.
+
+        Args:
+            filepath: The folder of a SavedModel, or the file of another format.
+            format: "tf_saved_model", or for the features alone "onnx" or "litert".
+            verbose: Whether to print the path and its endpoints. None is yes.
+            input_signature: A spec for the rows, alone or in a list. The default is float rows
+                shaped like the training data, in batches of any size.
+            endpoints: Any of "serve", which is `predict`, "reconstruct", "free_energy", "impute"
+                and "sample". The first is the default signature. None is all that the model and
+                the format have.
+        """
+        request.export(self._stages, filepath, format, verbose, input_signature, endpoints)
+
+    # Size and files.
+
+    def count_params(self) -> int:
+        """The values that define the model, without the chains and the other training state."""
+        total: int = super().count_params()
+        states = [state for store in self._stages.stores for state in store.variables.states]
+        return total - summary.size([self._trainer.fault, *states])
+
+    def summary(
+        self,
+        line_length: int | None = None,
+        positions: Any = None,
+        print_fn: Callable[[str], Any] | None = None,
+        *args: Any,
+        **kwargs: Any,
+    ) -> None:
+        """Keras's `summary`, with the training state apart from the model's own size."""
+        texts: list[str] = []
+        super().summary(line_length, positions, texts.append, *args, **kwargs)
+        (print_fn or functools.partial(print, end=""))(summary.with_own_totals(self, texts[0]))
 
     def save(self, filepath: Any, overwrite: bool = True, *args: Any, **kwargs: Any) -> None:
         """Keras's `save`. If it fails, a file that was there before stays whole."""
         if str(filepath).endswith((".h5", ".hdf5")):
             raise ValueError("Keras's old HDF5 format cannot hold this model. Save to `.keras`.")
-        _write(super().save, filepath, overwrite, *args, **kwargs)
+        saving.write(super().save, filepath, overwrite, *args, **kwargs)
 
     def save_weights(
         self, filepath: Any, overwrite: bool = True, *args: Any, **kwargs: Any
     ) -> None:
         """Keras's `save_weights`. If it fails, a file that was there before stays whole."""
-        _write(super().save_weights, filepath, overwrite, *args, **kwargs)
+        saving.write(super().save_weights, filepath, overwrite, *args, **kwargs)
 
     def load_weights(self, *args: Any, **kwargs: Any) -> None:
         """Keras's `load_weights`. If it fails, the model stays as it was."""
-        variables = [*self.weights, *(self.optimizer.variables if self.compiled else ())]
-        before = [backend.to_numpy(variable) for variable in variables]
-        try:
+        with saving.undone_on_failure(self):
             super().load_weights(*args, **kwargs)
-        except Exception as error:
-            for variable, value in zip(variables, before, strict=True):
-                variable.assign(value)
-            error.add_note(
-                "The model is as it was. `load_weights` needs a whole file from `save` or "
-                "`save_weights` of a model with the same arguments; copy or save it again."
-            )
-            raise
 
     def save_own_variables(self, store: Any) -> None:
-        """The guard's record is not saved, and the layers save all the rest."""
+        saving.save_added(self._added_weights(), store)
 
     def load_own_variables(self, store: Any) -> None:
-        """See `save_own_variables`."""
+        saving.load_added(self._added_weights(), store)
 
-    def _read(self, x: Any, sample_weight: Any = None, **changes: Any) -> sources.Source:
-        """Data for a model that must have weights already."""
-        self._bottom()._require_built()
-        return self._bottom()._read(x, sample_weight, **changes)
+    def get_build_config(self) -> dict[str, Any] | None:
+        """It has the shapes of any layers that a subclass adds, which `build` does not know."""
+        config: dict[str, Any] | None = super().get_build_config()
+        added = [layer.get_build_config() for layer in self._added_layers()]
+        return {**config, "added_layers": added} if config and added else config
 
-    def _build_optimizer(self) -> None:
-        if not self.optimizer.built:
+    def build_from_config(self, config: dict[str, Any]) -> None:
+        super().build_from_config({k: v for k, v in config.items() if k != "added_layers"})
+        for layer, own in zip(self._added_layers(), config.get("added_layers", ()), strict=False):
+            if not layer.built:
+                layer.build_from_config(own)
+
+    def get_compile_config(self) -> dict[str, Any]:
+        return compiling.config(self._trainer) if self.compiled else {}
+
+    def compile_from_config(self, config: dict[str, Any]) -> None:
+        self.compile(**keras.saving.deserialize_keras_object(config))
+        if self.built:
             self.optimizer.build(self.trainable_variables)
 
+    def _added_weights(self) -> list[Variable]:
+        return [w for w in keras_internals.own_weights(self) if w is not self._trainer.fault]
 
-def _write(method: Any, filepath: Any, overwrite: bool, *args: Any, **kwargs: Any) -> None:
-    if not overwrite:  # Keras has to see the target in order to ask about it.
-        method(filepath, overwrite, *args, **kwargs)
-        return
-    with files.staged(filepath) as path:
-        method(path, overwrite, *args, **kwargs)
+    def _added_layers(self) -> list[keras.Layer]:
+        return [layer for layer in self.layers if layer not in self.stages]

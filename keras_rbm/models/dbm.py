@@ -3,7 +3,8 @@ from typing import Any, Self
 
 import keras
 
-from keras_rbm import arguments, distributions
+from keras_rbm._utils import arguments
+from keras_rbm.backend import probability
 from keras_rbm.layers import parameters
 from keras_rbm.layers.dbm import DBMLayer
 from keras_rbm.models import pretraining
@@ -23,8 +24,8 @@ class DBM(UndirectedModel):
         units: Size of each hidden layer, bottom first.
         mean_field_steps: The most sweeps of mean field.
         mean_field_tolerance: A row has converged once no mean of it moves by more than this.
-        **options: Any other argument of `RBM` but `dropout`. `hidden` may also be a list, with one
-            type for each layer.
+        **options: Any other argument of `RBM` but `dropout`. `hidden` and `coupling` may also be
+            lists, with one for each layer.
 
     Attributes:
         layer: The `DBMLayer` that owns the weights.
@@ -62,7 +63,7 @@ class DBM(UndirectedModel):
     ) -> Self:
         """A built model from a list as `get_parameters` returns; see `RBM.from_parameters`."""
         width, counts = parameters.counts(values, options)
-        return cls(counts, **options)._built_from(values, row_shape or [width])
+        return cls._from_values(counts, values, row_shape or [width], options)
 
     @in_scope
     def pretrain(
@@ -78,21 +79,22 @@ class DBM(UndirectedModel):
             optimizer: A new Keras optimiser for the RBMs, or None for the default.
             **fit_options: Further arguments of `RBM.fit`. Callbacks see the RBMs, not this model.
         """
-        stack = pretraining.stack_for(self.layer)
+        stack = pretraining.stack_for(self.layer.store)
         if self.built:
-            stack.build((None, *self.layer._row_shape))
+            stack.build((None, *self.layer.store.row_shape))
         stack.compile(optimizer)
         each = [
             arguments.integer("epochs", n)
             for n in arguments.each("epochs", epochs, len(stack.stages))
         ]
         history = stack.fit(x, epochs_per_layer=each, **fit_options)
-        if not stack.stages[-1]._has_seen_data():
+        stores = [stage.store for stage in stack.stages]
+        if not stores[-1].has_seen_data():
             raise ValueError("A callback stopped pretraining below the top layer. Leave it out.")
         if not self.built:
-            self.layer._settings.settle(stack.stages[0]._visible)
-            self.build((None, *stack.stages[0]._row_shape))
-        pretraining.transfer(stack, self.layer)
+            self.layer.store.settings.size_visible(stores[0].settings.types[0])
+            self.build((None, *stores[0].row_shape))
+        pretraining.transfer(stores, self.layer.store)
         return history
 
     def get_parameters(self) -> list[Values]:
@@ -103,6 +105,6 @@ class DBM(UndirectedModel):
         values: list[Values] = self.layer.get_parameters()
         return values
 
-    def weight_distribution(self) -> list[distributions.Normal]:
+    def weight_distribution(self) -> list[probability.Normal]:
         """A TFP `Normal` for each uncertain kernel, bottom first."""
-        return self._distributions()
+        return self._stages.posteriors()

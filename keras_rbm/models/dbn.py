@@ -3,7 +3,7 @@ from typing import Any, Self
 
 import keras
 
-from keras_rbm import arguments
+from keras_rbm._utils import arguments
 from keras_rbm.layers import constraints, parameters, settings
 from keras_rbm.layers.rbm import RBMLayer
 from keras_rbm.models.stack import Stack
@@ -14,7 +14,7 @@ from keras_rbm.units.base import Units
 class DBN(Stack):
     """A deep belief network: RBMs, each trained on the hidden activity of the one below.
 
-    The top RBM is the prior, and the others generate downwards. `fit` shares its epochs among the
+    The top RBM is the prior, and the others generate downwards. `fit` divides its epochs among the
     layers, and passes each batch up as it comes, so the transformed data is never stored.
 
     Args:
@@ -24,6 +24,8 @@ class DBN(Stack):
             the likelihood, or from its "means", which is less noisy.
         **options: Any other argument of `RBM`. It applies to every layer, except that `visible`,
             `allow_missing` and a sampler's `visible_transform` concern the data alone.
+            `coupling` and `sampler` may be lists. With sampler="auto" each layer has the default
+            for its own unit types.
 
     Attributes:
         stages: The `RBMLayer`s, bottom first.
@@ -42,13 +44,18 @@ class DBN(Stack):
         counts = arguments.sizes("units", units)
         ours, for_keras = settings.split(options)
         shared = {key: value for key, value in for_keras.items() if key != "name"}
-        stages = []
-        kinds = arguments.each("hidden", hidden, len(counts))
-        masks = constraints.read_masks(ours.pop("kernel_mask", None), len(counts))
-        for count, kind, mask in zip(counts, kinds, masks, strict=True):
-            own = {"hidden": kind, "kernel_mask": mask, "generative_weight": 0.0}
-            stages.append(RBMLayer(count, **own, **ours, **shared))
-            ours = stages[-1]._settings.above()
+        each = {
+            "hidden": arguments.each("hidden", hidden, len(counts)),
+            "coupling": arguments.each("coupling", ours.pop("coupling", "dense"), len(counts)),
+            "kernel_mask": constraints.read_masks(ours.pop("kernel_mask", None), len(counts)),
+        }
+        if isinstance(ours.get("sampler"), list | tuple):
+            each["sampler"] = arguments.each("sampler", ours["sampler"], len(counts))
+        stages: list[RBMLayer] = []
+        for index, count in enumerate(counts):
+            inherited = stages[-1].store.settings.above() if stages else ours
+            own = {name: values[index] for name, values in each.items()}
+            stages.append(RBMLayer(count, generative_weight=0.0, **inherited | own, **shared))
         super().__init__(stages, propagate=propagate, **for_keras)
 
     @classmethod
@@ -64,11 +71,14 @@ class DBN(Stack):
         model = cls(counts, **options)
         model.build((None, *(row_shape or [width])))
         for layer, own in zip(model.stages, values, strict=True):
-            layer._set_parameters([own])
+            parameters.assign(layer.store, [own])
         return model
 
     def get_config(self) -> dict[str, Any]:
-        configs = [layer._model_config() for layer in self.stages]
-        each = {name: [config[name] for config in configs] for name in ("units", "hidden")}
-        masks = [config["kernel_mask"][0] for config in configs]
-        return {**self._own_config(), **configs[0], **each, "kernel_mask": masks}
+        configs = [settings.for_model(layer.get_config()) for layer in self.stages]
+        each = {name: [own[name] for own in configs] for name in ("units", "hidden", "coupling")}
+        each["kernel_mask"] = [config["kernel_mask"][0] for config in configs]
+        inherited = repr(self.stages[0].sampler.without_transform())
+        if any(repr(layer.sampler) != inherited for layer in self.stages[1:]):
+            each["sampler"] = [config["sampler"] for config in configs]
+        return {**configs[0], **self._own_config(), **each}

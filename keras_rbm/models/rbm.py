@@ -4,7 +4,8 @@ from typing import Any, Self
 import keras
 from numpy.typing import ArrayLike
 
-from keras_rbm import distributions
+from keras_rbm.backend import probability
+from keras_rbm.couplings.base import Coupling
 from keras_rbm.couplings.uncertainty import WeightUncertainty
 from keras_rbm.layers import parameters
 from keras_rbm.layers.rbm import RBMLayer
@@ -22,17 +23,18 @@ class RBM(UndirectedModel):
         visible: "bernoulli", "spin", "categorical", "gaussian", "truncated_gaussian" or an object
             from `keras_rbm.units`, where `Mixed` gives each column its own type.
         hidden: Any of those but `Mixed`, or "spike_slab".
+        coupling: "dense", or a `keras_rbm.couplings.Coupling` of your own.
         sampler: "cd", "pcd", "fpcd", "pt", "trajectory" or an object from `keras_rbm.samplers`.
             "auto" is "pcd", but "pt" for real data under discrete hidden units, and "cd" under
             dropout.
         weight_uncertainty: True, or a `WeightUncertainty`, to train a distribution over W.
-        dropout: The share of hidden units that each training row drops. Outputs are scaled by the
-            share that is kept.
-        allow_missing: Whether NaN marks a gap, which training sums out.
-        missing_steps: Sweeps that infer a row's gaps: of Gibbs sampling in training, and of mean
-            field in `predict` and the likelihood. Raise it where most of a row is missing.
-        sparsity_target: The share of rows for which each hidden unit should be on.
-        sparsity_weight: The factor on the KL divergence of each unit's share from that target.
+        dropout: The fraction of hidden units that each training row drops. Outputs are scaled by
+            the fraction that is kept.
+        allow_missing: Whether NaN marks a missing value, which training sums out.
+        missing_steps: Sweeps that infer a row's missing values: of Gibbs sampling in training, and
+            of mean field in `predict` and the likelihood. Raise it where most of a row is missing.
+        sparsity_target: The fraction of rows for which each hidden unit should be on.
+        sparsity_weight: The factor on the KL divergence of each unit's mean from that target.
         centered: Whether the kernel is trained on signals less their running means (Melchior,
             Fischer and Wiskott 2016). This changes the path of training, not the family of models.
         kernel_initializer: Initializer of W. The default is normal with a spread of 0.01, or of
@@ -59,6 +61,7 @@ class RBM(UndirectedModel):
         *,
         visible: str | Units = "bernoulli",
         hidden: str | Units = "bernoulli",
+        coupling: str | Coupling = "dense",
         sampler: str | Sampler = "auto",
         weight_uncertainty: bool | WeightUncertainty = False,
         dropout: float = 0.0,
@@ -79,6 +82,7 @@ class RBM(UndirectedModel):
             "units": units,
             "visible": visible,
             "hidden": hidden,
+            "coupling": coupling,
             "sampler": sampler,
             "weight_uncertainty": weight_uncertainty,
             "dropout": dropout,
@@ -116,19 +120,19 @@ class RBM(UndirectedModel):
             **kwargs: Any other values that `get_parameters` returns, and constructor arguments.
         """
         values = {"kernel": kernel, "visible_bias": visible_bias, "hidden_bias": hidden_bias}
-        values |= {name: kwargs.pop(name) for name in parameters.OPTIONAL if name in kwargs}
+        values |= {name: kwargs.pop(name) for name in list(kwargs) if parameters.is_name(name)}
         width, (count,) = parameters.counts([values], kwargs)
-        return cls(count, **kwargs)._built_from([values], row_shape or [width])
+        return cls._from_values(count, [values], row_shape or [width], kwargs)
 
     def get_parameters(self) -> Values:
         """Copies of `kernel` (visible, hidden), `visible_bias` and `hidden_bias`, uncentered.
 
         Gaussian visible units add `visible_scale`, spike-and-slab units `hidden_slab_mean`, and
-        weight uncertainty `kernel_scale`.
+        weight uncertainty `kernel_scale`. So does any further weight of a unit type of your own.
         """
         values: Values = self.layer.get_parameters()
         return values
 
-    def weight_distribution(self) -> distributions.Normal:
+    def weight_distribution(self) -> probability.Normal:
         """The distribution of an uncertain kernel: a TFP `Normal`, shaped like the kernel."""
-        return self._distributions()[0]
+        return self._stages.posteriors()[0]

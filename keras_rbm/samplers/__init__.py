@@ -1,5 +1,6 @@
 """Ways to draw the negative phase of training, for the `sampler` slot."""
 
+from keras_rbm.samplers.base import Sampler
 from keras_rbm.samplers.contrastive import ContrastiveDivergence
 from keras_rbm.samplers.fast import FastPersistentCD
 from keras_rbm.samplers.persistent import PersistentCD
@@ -11,10 +12,11 @@ __all__ = [
     "FastPersistentCD",
     "ParallelTempering",
     "PersistentCD",
+    "Sampler",
     "TrajectoryTempering",
 ]
 
-BY_NAME = {
+BY_NAME: dict[str, type[Sampler]] = {
     "cd": ContrastiveDivergence,
     "pcd": PersistentCD,
     "fpcd": FastPersistentCD,

@@ -3,57 +3,82 @@
 import abc
 import copy
 from collections.abc import Sequence
-from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from keras_rbm import arguments
+from keras_rbm._utils import arguments
+from keras_rbm._utils.configurable import Configurable
+from keras_rbm._utils.overrides import overrides
 from keras_rbm.backend import Logs, Tensor
-from keras_rbm.configurable import Configurable
-from keras_rbm.machine import Machine, State
-from keras_rbm.samplers import generation
+from keras_rbm.core import generation
+from keras_rbm.core.machine import Machine, State
 from keras_rbm.units.base import Units
 
-#: What a sampler keeps between steps. The keys are the weights' names in saved models. Those that
-#: start with "chains" have a row for each chain on their last axis but one, which devices divide.
-Memory: TypeAlias = dict[str, Tensor]
-
-
-class Layout(NamedTuple):
-    """For each layer, the number of its signals and the length of each of its parameters."""
-
-    sizes: tuple[int, ...]
-    parameters: tuple[dict[str, int], ...]
+#: What a sampler keeps between steps. The keys are the weights' names in saved models.
+SamplerState: TypeAlias = dict[str, Tensor]
+Arrays: TypeAlias = dict[str, NDArray[Any]]
 
 
 class Positive(NamedTuple):
     state: State  # The batch, and its hidden means.
     weights: Tensor | None = None
-    missing: Tensor | None = None  # The share of each row that was drawn to fill its gaps.
+    missing: Tensor | None = None  # The fraction of each row that was missing, and has been drawn.
 
 
-class Transition(NamedTuple):
-    negative: State  # The rows for the negative phase.
-    memory: Memory
-    logs: Logs
+Transition: TypeAlias = tuple[State, SamplerState, Logs]
 
 
 class Sampler(Configurable, abc.ABC):
-    """A pure transition that yields the negative phase of a training step."""
+    """A pure transition that yields the negative phase of a training step.
 
-    #: The keys of `Transition.logs`.
-    log_names: ClassVar[tuple[str, ...]] = ()
-    #: Whether its chains outlive a step.
-    persistent: ClassVar[bool] = True
+    A new sampler defines `step`, and `initial_state` if it keeps anything between steps. That state
+    is held in the model's weights, so it is saved and resumed with them.
+
+    Attributes:
+        log_names: The names of the logs that `step` returns. `fit` averages them over each epoch.
+    """
+
+    log_names: tuple[str, ...] = ()
+
+    def initial_state(self, machine: Machine) -> Arrays:
+        """The state before the first step, as NumPy arrays by name.
+
+        Only the machine's shapes count, such as `machine.sizes`: its parameters are not set yet.
+        """
+        return {}
+
+    @abc.abstractmethod
+    def step(
+        self, machine: Machine, state: SamplerState, positive: Positive, key: Tensor
+    ) -> Transition:
+        """Advances by one training step.
+
+        Args:
+            machine: The model as it is now.
+            state: What the last step returned, as tensors in the model's dtype.
+            positive: The batch. `positive.state` holds its visible states and the hidden means,
+                and `positive.weights` the rows' weights, of which some may be 0.
+            key: A new key from `keras_rbm.random`.
+
+        Returns:
+            The negative rows as a state of the machine, the sampler's new state, and its logs.
+        """
+
+    # The members below are not public.
+
+    #: The layer applies it to the machine that it hands to `step`.
+    visible_transform: str | None = None
     #: Whether it needs updates that barely change the odds between modes.
-    needs_steady_odds: ClassVar[bool] = False
+    needs_steady_odds = False
+    #: Whether `generate` passes between modes that Gibbs chains do not leave.
+    tempers = False
 
-    def __init__(self, steps: int, visible_transform: str | None) -> None:
-        self.steps = arguments.integer("steps", steps)
-        arguments.choice("visible_transform", visible_transform, (None, "relu", "softplus"))
-        #: The layer applies it to the machine that it hands to `step`.
-        self.visible_transform = visible_transform
+    @property
+    def persistent(self) -> bool:
+        """Whether its chains outlive a step."""
+        return overrides(self, Sampler, ["initial_state"])
 
     def check_layers(self, layers: Sequence[Units]) -> None:
         """Raises if this sampler cannot train layers of these types."""
@@ -61,20 +86,26 @@ class Sampler(Configurable, abc.ABC):
     def check_mask(self) -> None:
         """Raises if its chains would not keep to a `kernel_mask`."""
 
-    @abc.abstractmethod
-    def initial_memory(self, layout: Layout) -> dict[str, NDArray[Any]]:
-        """The memory before the first step, for such a machine."""
+    def check_step(self, before: SamplerState, after: SamplerState, logs: Logs) -> None:
+        """Raises unless `step` has returned the state and the logs that the sampler declares."""
+        ours, theirs = ({k: tuple(v.shape) for k, v in each.items()} for each in (before, after))
+        if ours != theirs or set(logs) != set(self.log_names):
+            raise ValueError(
+                f"{type(self).__name__}.step must return a state like that of `initial_state`, "
+                f"{ours}, and the logs in `log_names`, {list(self.log_names)}; received {theirs} "
+                f"and {list(logs)}."
+            )
 
-    @abc.abstractmethod
-    def step(self, machine: Machine, memory: Memory, positive: Positive, key: Tensor) -> Transition:
-        """Advances by one training step."""
+    def chain_names(self, layers: int) -> list[str]:
+        """The entries of the state whose last axis but one has the chains, which devices divide."""
+        return []
 
-    def model_chains(self, memory: Memory, layers: int) -> State | None:
+    def model_chains(self, state: SamplerState, layers: int) -> State | None:
         """The chains that it keeps on the model itself, if any. Even layers may be None."""
         return None
 
     def generate(
-        self, machine: Machine, memory: Memory, rows: int, steps: int, key: Tensor
+        self, machine: Machine, state: SamplerState, rows: int, steps: int, key: Tensor
     ) -> State:
         """New, independent draws from a machine that this sampler has trained."""
         return generation.generate(machine, rows, steps, key)
@@ -85,16 +116,29 @@ class Sampler(Configurable, abc.ABC):
         return plain
 
 
+class Gibbs(Sampler):
+    """A sampler that makes `steps` Gibbs sweeps for each update."""
+
+    def __init__(self, steps: int, visible_transform: str | None) -> None:
+        self.steps = arguments.integer("steps", steps)
+        arguments.choice("visible_transform", visible_transform, (None, "relu", "softplus"))
+        self.visible_transform = visible_transform
+
+
+def names(name: str, count: int) -> list[str]:
+    """The entries of a state that has one value for each layer or coupling."""
+    return [f"{name}_{index}" for index in range(count)]
+
+
 def numbered(name: str, values: Sequence[Any]) -> dict[str, Any]:
-    """Memory entries for one value per layer or per coupling."""
-    return {f"{name}_{index}": value for index, value in enumerate(values)}
+    return dict(zip(names(name, len(values)), values, strict=True))
 
 
-def recall(memory: Memory, name: str, count: int) -> tuple[Tensor, ...]:
+def listed(state: SamplerState, name: str, count: int) -> tuple[Tensor, ...]:
     """The inverse of `numbered`."""
-    return tuple(memory[f"{name}_{index}"] for index in range(count))
+    return tuple(state[key] for key in names(name, count))
 
 
-def blank_chains(rows: int, sizes: Sequence[int]) -> dict[str, NDArray[Any]]:
+def blank_chains(rows: int, sizes: Sequence[int]) -> Arrays:
     """Chains at zero, whose first sweep draws the visible units from their biases."""
     return numbered("chains", [np.zeros((rows, size)) for size in sizes])

@@ -1,18 +1,21 @@
 from collections.abc import Sequence
-from typing import Any
 
 import keras
-from numpy.typing import NDArray
 
-from keras_rbm import noise
+from keras_rbm import random
 from keras_rbm.backend import Tensor
-from keras_rbm.machine import ODD, Machine
-from keras_rbm.samplers.base import Layout, Memory, Positive, Sampler, Transition
+from keras_rbm.core.machine import ODD, Machine
+from keras_rbm.samplers.base import (
+    Gibbs,
+    Positive,
+    SamplerState,
+    Transition,
+)
 from keras_rbm.units.base import Units
 
 
 @keras.saving.register_keras_serializable(package="keras_rbm")
-class ContrastiveDivergence(Sampler):
+class ContrastiveDivergence(Gibbs):
     """CD-k: each step runs k Gibbs sweeps from the batch itself.
 
     The gradient is biased, less so as k grows. It learns good features and reconstructions, but
@@ -25,8 +28,6 @@ class ContrastiveDivergence(Sampler):
     Hinton (2002), Training products of experts by minimizing contrastive divergence.
     """
 
-    persistent = False
-
     def __init__(self, steps: int = 1, *, visible_transform: str | None = None) -> None:
         super().__init__(steps, visible_transform)
 
@@ -37,9 +38,8 @@ class ContrastiveDivergence(Sampler):
                 'which a DBM does not have. Pass sampler="pcd" or "pt".'
             )
 
-    def initial_memory(self, layout: Layout) -> dict[str, NDArray[Any]]:
-        return {}
-
-    def step(self, machine: Machine, memory: Memory, positive: Positive, key: Tensor) -> Transition:
-        start = machine.draw(ODD, positive.state, noise.fold(key, 0))
-        return Transition(machine.gibbs(start, noise.fold(key, 1), self.steps), {}, {})
+    def step(
+        self, machine: Machine, state: SamplerState, positive: Positive, key: Tensor
+    ) -> Transition:
+        start = machine.draw(ODD, positive.state, random.fold(key, 0))
+        return (machine.gibbs(start, random.fold(key, 1), self.steps), {}, {})

@@ -1,16 +1,22 @@
 from collections.abc import Sequence
-from itertools import pairwise
-from typing import Any
 
 import keras
 import numpy as np
 from keras import ops
-from numpy.typing import NDArray
 
-from keras_rbm import arguments, normalisable, weighting
+from keras_rbm._utils import arguments
 from keras_rbm.backend import Tensor
-from keras_rbm.machine import ODD, Machine
-from keras_rbm.samplers.base import Layout, Memory, Positive, Transition, numbered, recall
+from keras_rbm.core import normalisable, weighting
+from keras_rbm.core.machine import ODD, Machine, input_fields
+from keras_rbm.couplings.base import Coupling
+from keras_rbm.samplers.base import (
+    Arrays,
+    Positive,
+    SamplerState,
+    Transition,
+    listed,
+    numbered,
+)
 from keras_rbm.samplers.persistent import PersistentCD
 from keras_rbm.units.base import Units
 
@@ -27,7 +33,7 @@ class FastPersistentCD(PersistentCD):
         steps: Gibbs sweeps for each update.
         chains: Number of chains, whatever the batch size.
         rate: Learning rate of the fast weights.
-        decay: Share of the fast weights that survives each update.
+        decay: Fraction of the fast weights that survives each update.
         visible_transform: "relu" or "softplus", to apply to every draw of Gaussian visible units.
 
     Tieleman and Hinton (2009), Using fast weights to improve persistent contrastive divergence.
@@ -56,49 +62,51 @@ class FastPersistentCD(PersistentCD):
     def check_mask(self) -> None:
         raise ValueError('Fast weights ignore a `kernel_mask`. Pass sampler="pcd" or "pt".')
 
-    def initial_memory(self, layout: Layout) -> dict[str, NDArray[Any]]:
+    def initial_state(self, machine: Machine) -> Arrays:
         return {
-            **super().initial_memory(layout),
-            **numbered("fast_field", [np.zeros(size) for size in layout.sizes]),
-            **numbered("fast_kernel", [np.zeros(shape) for shape in pairwise(layout.sizes)]),
+            **super().initial_state(machine),
+            **numbered("fast_field", [np.zeros(size) for size in machine.sizes]),
+            **numbered("fast_kernel", [np.zeros(c.kernel_shape()) for c in machine.couplings]),
         }
 
-    def step(self, machine: Machine, memory: Memory, positive: Positive, key: Tensor) -> Transition:
-        kernels = recall(memory, "fast_kernel", len(machine.couplings))
-        fast = machine.shifted(recall(memory, "fast_field", len(machine.layers)))._replace(
-            couplings=tuple(
-                coupling._replace(kernel=coupling.kernel + kernel)
-                for coupling, kernel in zip(machine.couplings, kernels, strict=True)
-            )
-        )
-        chains, updated, _ = super().step(fast, memory, positive, key)
+    def step(
+        self, machine: Machine, state: SamplerState, positive: Positive, key: Tensor
+    ) -> Transition:
+        kernels = listed(state, "fast_kernel", len(machine.couplings))
+        couplings = (c.plus(kernel) for c, kernel in zip(machine.couplings, kernels, strict=True))
+        fast = machine.shifted(listed(state, "fast_field", len(machine.layers)))
+        fast = fast.replace(couplings=tuple(couplings))
+        chains, updated, _ = super().step(fast, state, positive, key)
         data = (machine.layers[0].signal(positive.state[0]), *positive.state[1:])
         model = [
             fast.mean(index, chains) if index % 2 == ODD else units.signal(chains[index])
             for index, units in enumerate(machine.layers)
         ]
-        for name, ascent in _centered_ascent(data, positive.weights, model).items():
-            updated[name] = self.decay * memory[name] + self.rate * ascent
-        return Transition(chains, updated, {})
+        for name, ascent in _centered_ascent(machine, data, positive.weights, model).items():
+            updated[name] = self.decay * state[name] + self.rate * ascent
+        return (chains, updated, {})
 
 
 def _centered_ascent(
-    data: Sequence[Tensor], weights: Tensor | None, model: Sequence[Tensor]
-) -> Memory:
+    machine: Machine, data: Sequence[Tensor], weights: Tensor | None, model: Sequence[Tensor]
+) -> SamplerState:
     """The centered likelihood gradient, as a step in the uncentered kernels and fields."""
     offsets = [weighting.mean(signal, weights) for signal in data]
     data, model = ([s - o for s, o in zip(p, offsets, strict=True)] for p in (data, model))
-    fields = [-ops.mean(signal, axis=0) for signal in model]
-    kernels = []
-    for i in range(len(offsets) - 1):
-        kernel = _mean_outer(data[i], data[i + 1], weights) - _mean_outer(model[i], model[i + 1])
-        fields[i] -= ops.matmul(kernel, offsets[i + 1])
-        fields[i + 1] -= ops.matmul(offsets[i], kernel)
-        kernels.append(kernel)
+    kernels = [
+        _mean_correlation(coupling, data[i], data[i + 1], weights)
+        - _mean_correlation(coupling, model[i], model[i + 1], None)
+        for i, coupling in enumerate(machine.couplings)
+    ]
+    steps = [c.bind(kernel=kernel) for c, kernel in zip(machine.couplings, kernels, strict=True)]
+    pairs = zip(model, input_fields(steps, offsets), strict=True)
+    fields = [-ops.mean(signal, axis=0) - field for signal, field in pairs]
     return {**numbered("fast_field", fields), **numbered("fast_kernel", kernels)}
 
 
-def _mean_outer(lower: Tensor, upper: Tensor, weights: Tensor | None = None) -> Tensor:
+def _mean_correlation(
+    coupling: Coupling, lower: Tensor, upper: Tensor, weights: Tensor | None
+) -> Tensor:
     if weights is None:
-        return ops.matmul(ops.transpose(lower), upper / weighting.total(upper, None))
-    return ops.matmul(ops.transpose(lower), upper * weighting.shares(weights)[:, None])
+        return coupling.correlation(lower, upper / weighting.total(upper, None))
+    return coupling.correlation(lower, upper * weighting.normalised(weights)[:, None])

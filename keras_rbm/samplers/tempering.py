@@ -1,24 +1,23 @@
-from typing import Any
-
 import keras
 from keras import ops
-from numpy.typing import NDArray
 
-from keras_rbm import arguments, backend, noise
+from keras_rbm import backend, random
+from keras_rbm._utils import arguments
 from keras_rbm.backend import Tensor
-from keras_rbm.machine import Machine, State
+from keras_rbm.core.machine import Machine, State
 from keras_rbm.samplers.base import (
-    Layout,
-    Memory,
+    Arrays,
     Positive,
+    SamplerState,
     Transition,
     blank_chains,
+    listed,
+    names,
     numbered,
-    recall,
 )
 from keras_rbm.samplers.ladder import Ladder
 
-# The share of the way to an even ladder that each update goes.
+# The fraction of the way to an even ladder that each update goes.
 _LADDER_RATE = 0.01
 
 
@@ -62,60 +61,65 @@ class ParallelTempering(Ladder):
     def rungs(self) -> int:
         return self.temperatures
 
-    def initial_memory(self, layout: Layout) -> dict[str, NDArray[Any]]:
-        return {**blank_chains(self.rungs * self.chains, layout.sizes), **self._initial_ladder()}
+    def initial_state(self, machine: Machine) -> Arrays:
+        return {**blank_chains(self.rungs * self.chains, machine.sizes), **self._initial_ladder()}
 
-    def model_chains(self, memory: Memory, layers: int) -> State:
-        return tuple(x[-self.chains :] for x in recall(memory, "chains", layers))
+    def chain_names(self, layers: int) -> list[str]:
+        return names("chains", layers)
 
-    def step(self, machine: Machine, memory: Memory, positive: Positive, key: Tensor) -> Transition:
-        ladder = memory["ladder"]
+    def model_chains(self, state: SamplerState, layers: int) -> State:
+        return tuple(x[-self.chains :] for x in listed(state, "chains", layers))
+
+    def step(
+        self, machine: Machine, state: SamplerState, positive: Positive, key: Tensor
+    ) -> Transition:
+        ladder = state["ladder"]
         chains = machine.tempered(ops.repeat(ladder, self.chains)[:, None]).gibbs(
-            recall(memory, "chains", len(machine.layers)), noise.fold(key, 0), self.steps
+            listed(state, "chains", len(machine.layers)), random.fold(key, 0), self.steps
         )
         delta = machine.energy(chains) - machine.tempered(0.0).energy(chains)
         delta = ops.reshape(delta, (self.temperatures, self.chains))
         log_ratio = (ladder[1:] - ladder[:-1])[:, None] * (delta[1:] - delta[:-1])
         acceptance = ops.exp(ops.minimum(log_ratio, 0))
 
-        swaps = self._swap(acceptance, memory, noise.fold(key, 1))
+        swaps = self._swap(acceptance, state, random.fold(key, 1))
         chains = tuple(ops.take(x, swaps.source, axis=0) for x in chains)
         if self.adaptive:
             ladder += _LADDER_RATE * (even_ladder(ladder, 1 - ops.mean(acceptance, 1)) - ladder)
-        return Transition(
+        return (
             tuple(x[-self.chains :] for x in chains),
-            {**numbered("chains", chains), **swaps.memory, "ladder": ladder},
+            {**numbered("chains", chains), **swaps.state, "ladder": ladder},
             {"swap_rate": ops.mean(acceptance), "round_trip_rate": swaps.round_trip_rate},
         )
 
     def generate(
-        self, machine: Machine, memory: Memory, rows: int, steps: int, key: Tensor
+        self, machine: Machine, state: SamplerState, rows: int, steps: int, key: Tensor
     ) -> State:
-        """Gives each annealed draw a ladder of its own, which corrects the shares of the modes."""
-        start = super().generate(machine, memory, rows, steps, noise.fold(key, 0))
+        """Gives each annealed draw a ladder of its own, which corrects the modes' proportions."""
+        start = super().generate(machine, state, rows, steps, random.fold(key, 0))
         chains = [ops.tile(x, (self.rungs, 1)) for x in start]
-        state = memory | numbered("chains", chains) | {"journeys": ops.zeros_like(chains[0][:, 0])}
-        return _exchange(machine, state, ops.convert_to_tensor(steps), noise.fold(key, 1))
+        state = state | numbered("chains", chains) | {"journeys": ops.zeros_like(chains[0][:, 0])}
+        return _exchange(machine, state, ops.convert_to_tensor(steps), random.fold(key, 1))
 
 
 @backend.jit
-def _exchange(machine: Machine, memory: Memory, steps: Tensor, key: Tensor) -> State:
+def _exchange(machine: Machine, state: SamplerState, steps: Tensor, key: Tensor) -> State:
     """The chains at β = 1 after more steps on a fixed ladder."""
-    rungs = memory["ladder"].shape[0]
-    sampler = ParallelTempering(rungs, chains=memory["journeys"].shape[0] // rungs, adaptive=False)
+    rungs = state["ladder"].shape[0]
+    sampler = ParallelTempering(rungs, chains=state["journeys"].shape[0] // rungs, adaptive=False)
 
-    def step(index: Tensor, memory: Memory) -> Memory:
-        return sampler.step(machine, memory, Positive(()), noise.fold(key, index)).memory
+    def step(index: Tensor, state: SamplerState) -> SamplerState:
+        return sampler.step(machine, state, Positive(()), random.fold(key, index))[1]
 
-    return sampler.model_chains(ops.fori_loop(0, steps, step, memory), len(machine.layers))
+    return sampler.model_chains(backend.repeat(steps, step, state), len(machine.layers))
 
 
 def even_ladder(ladder: Tensor, rejection: Tensor) -> Tensor:
     """The ladder with the same ends whose rungs lie at equal steps of cumulative rejection."""
-    gaps = ladder[1:] - ladder[:-1]
-    # A little rejection in proportion to each gap spaces the rungs evenly when nothing is rejected.
-    rejection = rejection + 1e-3 * gaps + 1e-9
+    spacings = ladder[1:] - ladder[:-1]
+    # A little rejection in proportion to each spacing keeps the rungs even if nothing is rejected.
+    rejection = rejection + 1e-3 * spacings + 1e-9
     ends = ops.cumsum(rejection)
-    targets = ends[-1] * ops.arange(1, gaps.shape[0], dtype=gaps.dtype) / gaps.shape[0]
+    targets = ends[-1] * ops.arange(1, spacings.shape[0], dtype=spacings.dtype) / spacings.shape[0]
     covered = ops.clip((targets[:, None] - (ends - rejection)) / rejection, 0, 1)
-    return ops.concatenate([ladder[:1], ops.sum(covered * gaps, axis=1), ladder[-1:]])
+    return ops.concatenate([ladder[:1], ops.sum(covered * spacings, axis=1), ladder[-1:]])

@@ -1,6 +1,6 @@
 """Estimators for scikit-learn's pipelines and searches. This module needs scikit-learn."""
 
 from keras_rbm.sklearn.supervised import DBNClassifier, DBNRegressor
-from keras_rbm.sklearn.transformer import RBMTransformer
+from keras_rbm.sklearn.transformer import BernoulliRBM, RBMTransformer
 
-__all__ = ["DBNClassifier", "DBNRegressor", "RBMTransformer"]
+__all__ = ["BernoulliRBM", "DBNClassifier", "DBNRegressor", "RBMTransformer"]

@@ -8,7 +8,7 @@ import scipy.sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from keras_rbm import arguments
+from keras_rbm._utils import arguments
 from keras_rbm.units import Bernoulli
 
 FORMS: dict[str, Any] = {"accept_sparse": "csr", "dtype": (np.float64, np.float32)}
@@ -66,4 +66,4 @@ def clipped(X: Any) -> Any:
 
 
 def _is_in_unit_range(X: Any) -> bool:
-    return bool(Bernoulli().accepts(np.array([X.min(), X.max()])).all())
+    return bool(Bernoulli().encoding.accepts(np.array([X.min(), X.max()])).all())

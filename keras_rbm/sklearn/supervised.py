@@ -1,5 +1,6 @@
 """Deep belief networks that are pretrained on the rows and then fine-tuned on the targets."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from typing import Any, Self
@@ -13,9 +14,10 @@ from sklearn.utils import check_random_state, gen_batches
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
-from keras_rbm import arguments, padding
-from keras_rbm.data import checks
-from keras_rbm.data.feeds import ArrayFeed
+from keras_rbm._utils import arguments
+from keras_rbm.backend import padding
+from keras_rbm.data import arrays, checks
+from keras_rbm.data.batch import Batch
 from keras_rbm.models.dbn import DBN
 from keras_rbm.sklearn import base
 
@@ -26,7 +28,7 @@ _ROWS_AT_ONCE = 4096
 
 
 class _Tuned(base.Estimator):
-    _usual_share: float
+    _usual_fraction: float
 
     def __init__(
         self,
@@ -57,11 +59,11 @@ class _Tuned(base.Estimator):
         self, X: Any, y: NDArray[Any], outputs: int, activation: str | None, loss: str
     ) -> Self:
         rate = arguments.positive("learning_rate", self.learning_rate)
-        dropout = arguments.share("dropout", self.dropout)
-        share = (
-            self._usual_share if self.validation_fraction == "auto" else self.validation_fraction
+        dropout = arguments.fraction("dropout", self.dropout)
+        fraction = (
+            self._usual_fraction if self.validation_fraction == "auto" else self.validation_fraction
         )
-        share = arguments.share("validation_fraction", share)
+        fraction = arguments.fraction("validation_fraction", fraction)
         length = self._length("epochs", X, _UPDATES)
         updates = length["epochs"] * length["steps_per_epoch"]
         seed = base.seed(check_random_state(self.random_state))
@@ -75,7 +77,7 @@ class _Tuned(base.Estimator):
         if updates:
             optimizer = keras.optimizers.Adam(keras.optimizers.schedules.CosineDecay(rate, updates))
             model.compile(optimizer, loss, jit_compile=True)
-            self._fine_tune(model, X, y, updates, int(share * len(y)), seed)
+            self._fine_tune(model, X, y, updates, int(fraction * len(y)), seed)
         self.visible_, self.dbn_, self.model_ = visible, dbn, model
         return self
 
@@ -133,19 +135,17 @@ class _Batches(keras.utils.PyDataset):
     ) -> None:
         super().__init__()
         self._x, self._y = X, y
-        # The feed shuffles and pads the rows' numbers, and gives the padding a weight of 0.
-        numbers = checks.Batch(rows[:, None])
-        self._numbers = ArrayFeed(numbers, "int64", size, updates)
-        self._numbers.start_epoch(0, [seed])
+        self._length = min(size, padding.size(max(len(rows), arrays.BATCH_SIZE)))
+        order = itertools.islice(arrays.order(len(rows), size, 0, [seed]), updates)
+        self._numbers = [rows[chosen] for chosen in order]
 
     def __len__(self) -> int:
         return len(self._numbers)
 
     def __getitem__(self, index: int) -> tuple[NDArray[Any], ...]:
-        numbers, _, weights = self._numbers[index]
-        rows = numbers[:, 0]
+        rows = self._numbers[index]
         x = checks.dense(self._x[rows]).astype("float32")
-        return x, self._y[rows], weights.astype("float32")
+        return tuple(Batch(x, self._y[rows]).padded(self._length))
 
 
 class DBNClassifier(ClassifierMixin, _Tuned):
@@ -159,8 +159,8 @@ class DBNClassifier(ClassifierMixin, _Tuned):
         epochs: Passes of fine-tuning, with the same "auto".
         learning_rate: The rate that fine-tuning starts at. It falls to 0 along a cosine.
         batch_size: Rows for each update.
-        dropout: The share of each hidden layer that is dropped in fine-tuning.
-        validation_fraction: The share of the rows that fine-tuning holds out, to choose the best
+        dropout: The fraction of each hidden layer that is dropped in fine-tuning.
+        validation_fraction: The fraction of the rows that fine-tuning holds out, to choose the best
             of 50 points on its way. At 0 it trains on all rows and keeps the last. "auto" is 0
             here, and 0.1 in `DBNRegressor`.
         verbose: Whether to print the logs as training goes.
@@ -173,7 +173,7 @@ class DBNClassifier(ClassifierMixin, _Tuned):
         model_: The fine-tuned model, of stock Keras layers.
     """
 
-    _usual_share = 0.0  # Held-out cross-entropy rises while the accuracy still improves.
+    _usual_fraction = 0.0  # Held-out cross-entropy rises while the accuracy still improves.
 
     def fit(self, X: Any, y: Any) -> Self:
         """Trains a new network on the rows of `X`, dense or sparse, and labels of any type."""
@@ -208,7 +208,7 @@ class DBNRegressor(MultiOutputMixin, RegressorMixin, _Tuned):
         target_scaler_: Standardises the targets, which is how `model_` gives them.
     """
 
-    _usual_share = 0.1
+    _usual_fraction = 0.1
 
     def fit(self, X: Any, y: Any) -> Self:
         """Trains a new network. `y` has the shape (n_samples,) or (n_samples, n_targets)."""

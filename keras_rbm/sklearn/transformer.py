@@ -10,7 +10,9 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import validate_data
 
-from keras_rbm import arguments, backend
+from keras_rbm import backend
+from keras_rbm._utils import arguments
+from keras_rbm.layers.stages import Stages
 from keras_rbm.models.rbm import RBM
 from keras_rbm.samplers import PersistentCD
 from keras_rbm.sklearn import base
@@ -106,7 +108,8 @@ class RBMTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, base.Est
         X = self._for_model(X)
         if self.visible_ == "gaussian":
             return -self.model_.free_energy(X)
-        return self.model_._pseudo_likelihoods(self.model_._read(X).batches())
+        stages = Stages(self.model_.stages)
+        return stages.pseudo_likelihoods(stages.adapter(X).batches())
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -168,6 +171,14 @@ class RBMTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, base.Est
         self.components_ = (values["kernel"].T / values.get("visible_scale", 1)).astype(dtype)
         self.intercept_hidden_ = values["hidden_bias"].astype(dtype)
         self.intercept_visible_ = values["visible_bias"].astype(dtype)
-        chains = model.layer.sampler.model_chains(model.layer._recall(), 2)
+        chains = model.layer.sampler.model_chains(model.layer.store.sampler_state(), 2)
         self.h_samples_ = backend.to_numpy(chains[1]).astype(dtype)
         return self
+
+
+class BernoulliRBM(RBMTransformer):
+    """`RBMTransformer` under scikit-learn's name.
+
+    `make_pipeline` names a step after its class, so a grid with `bernoullirbm__n_components` works
+    as it is.
+    """

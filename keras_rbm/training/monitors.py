@@ -6,11 +6,12 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_rbm import network, noise, weighting
+from keras_rbm import random
 from keras_rbm.backend import Logs, Tensor
-from keras_rbm.data.checks import Batch
+from keras_rbm.core import network, weighting
+from keras_rbm.core.network import Stage
+from keras_rbm.layers.store import Store
 from keras_rbm.likelihood import pseudo
-from keras_rbm.network import Stage
 
 # Measuring costs half of a large model's step, so training does it on one batch in this many.
 _TRAINING_PERIOD = 32
@@ -24,44 +25,52 @@ class Monitors:
 
     def __init__(self, sampler_logs: Sequence[str], with_pseudo_likelihood: bool) -> None:
         self._measured = ["pseudo_likelihood"] * with_pseudo_likelihood + ["reconstruction_error"]
+        self.sampler_logs = tuple(sampler_logs)
         self.metrics = {name: _Mean(name=name) for name in (*self._measured, *sampler_logs)}
 
-    def watch_training(self, stage: Stage, batch: Batch, step: Tensor, key: Tensor) -> None:
-        """Measures cheaply: one visible unit of each row, and not every batch of a large model."""
+    def watch_training(self, store: Store, x: Tensor, weights: Tensor) -> None:
+        """Measures a batch cheaply, on one visible unit of each row."""
+        self.record(self._measure_cheaply(store, x, weights), ops.sum(weights))
 
-        def measure() -> Logs:
-            return self._measure(stage, batch, 1, noise.fold(key, step))
-
-        total = weighting.total(*batch)
-        if stage.machine.sizes[0] * stage.machine.sizes[1] < _LARGE_KERNEL:
-            self.record(measure(), total)
-            return
-        first = ops.equal(self.metrics["reconstruction_error"].count, 0)
-        due = first | ops.equal(ops.mod(step, _TRAINING_PERIOD), 0)
-        logs = ops.cond(due, measure, lambda: dict.fromkeys(self._measured, 0 * total))
+    def watch_if_due(self, store: Store, x: Tensor, weights: Tensor, steps: Tensor) -> None:
+        """The same for the first of several steps, if a period begins within them."""
+        total, first = ops.sum(weights), ops.equal(self.metrics[self._measured[0]].count, 0)
+        due = first | (ops.mod(-store.step, _TRAINING_PERIOD) < steps)
+        logs = ops.cond(
+            due,
+            lambda: self._measure_cheaply(store, x, weights),
+            lambda: dict.fromkeys(self._measured, 0 * total),
+        )
         self.record(logs, total * ops.cast(due, total.dtype))
 
-    def watch_evaluation(self, stage: Stage, batch: Batch, key: Tensor) -> None:
+    def watch_evaluation(self, store: Store, x: Tensor, weights: Tensor) -> None:
         """Scores the same units in every epoch, so that noise does not mask the change."""
-        scored = max(1, _PSEUDO_LIKELIHOOD_BUDGET // stage.machine.sizes[1])
-        self.record(
-            self._measure(stage, batch, scored, noise.fold(key, 0)), weighting.total(*batch)
-        )
+        scored = max(1, _PSEUDO_LIKELIHOOD_BUDGET // store.weights.sizes[1])
+        key = random.fold(store.key("monitor"), 0)
+        self.record(self._measure(store.stage(), x, weights, scored, key), ops.sum(weights))
 
     def record(self, logs: Logs, weight: int | Tensor) -> None:
         for name, value in logs.items():
             self.metrics[name].update_state(value, sample_weight=weight)
 
-    def _measure(self, stage: Stage, batch: Batch, scored_units: int, key: Tensor) -> Logs:
-        x, weights = batch
+    def _measure_cheaply(self, store: Store, x: Tensor, weights: Tensor) -> Logs:
+        key = random.fold(store.key("monitor"), store.step)
+        return self._measure(store.stage(), x, weights, 1, key)
+
+    def _measure(self, stage: Stage, x: Tensor, weights: Tensor, scored: int, key: Tensor) -> Logs:
         squares = ops.square(x - network.reconstruct((stage,), x))
-        if stage.inference.gap_steps:  # The mean is over the observed values.
+        if stage.inference.missing_steps:  # The mean is over the observed values.
             seen = weighting.mean(ops.mean(ops.cast(~ops.isnan(x), x.dtype), axis=-1), weights)
             squares = ops.where(ops.isnan(x), 0, squares / ops.where(seen > 0, seen, 1))
         logs = {"reconstruction_error": ops.mean(squares, axis=-1)}
         if "pseudo_likelihood" in self._measured:
-            logs["pseudo_likelihood"] = pseudo.estimate(stage.machine, x, scored_units, key)
+            logs["pseudo_likelihood"] = pseudo.estimate(stage.machine, x, scored, key)
         return {name: weighting.mean(values, weights) for name, values in logs.items()}
+
+
+def is_large(store: Store) -> bool:
+    """Whether training measures only some of this layer's batches."""
+    return store.weights.sizes[0] * store.weights.sizes[1] >= _LARGE_KERNEL
 
 
 class _Mean(keras.metrics.Mean):

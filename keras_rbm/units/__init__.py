@@ -1,5 +1,6 @@
 """Unit types, for the `visible` and `hidden` slots."""
 
+from keras_rbm.units.base import Units
 from keras_rbm.units.bernoulli import Bernoulli
 from keras_rbm.units.categorical import Categorical
 from keras_rbm.units.gaussian import Gaussian
@@ -16,4 +17,5 @@ __all__ = [
     "SpikeSlab",
     "Spin",
     "TruncatedGaussian",
+    "Units",
 ]

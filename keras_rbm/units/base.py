@@ -1,184 +1,143 @@
 """What a unit type has to define."""
 
 import abc
-import copy
-from typing import Any, ClassVar, NamedTuple, Self
+import math
+from typing import Any, Self
 
-import numpy as np
 from keras import ops
 from numpy.typing import NDArray
 
-from keras_rbm import backend
+from keras_rbm._utils.overrides import overrides
 from keras_rbm.backend import Tensor
-from keras_rbm.configurable import Configurable
+from keras_rbm.backend.bindable import Bindable
+from keras_rbm.units.encoding import Encoding
 
 Values = dict[str, NDArray[Any]]
-# Leaves room for sums and differences in float32.
-_LARGEST = np.float32(1e30)
+#: By name, a parameter's initial values and whether it is trained.
+Weights = dict[str, tuple[NDArray[Any], bool]]
 #: The least probability that a state starts with, so that one never seen has a finite bias.
 RAREST = 1e-4
+# The search for a field halves the range from sinh(−10) to sinh(10) this often.
+_BISECTIONS = 28
 
 
-class Weight(NamedTuple):
-    start: NDArray[Any]
-    trainable: bool
-
-
-class Alphabet(NamedTuple):
-    """A run of discrete units that have the same states."""
-
-    states: NDArray[Any]  # One row of signals for each state.
-    units: int
-
-
-class Units(Configurable, abc.ABC):
+class Units(Bindable, abc.ABC):
     """A layer of units that are independent given their input field I.
 
     p(x | I) = exp(−U(x) + s(x)·I − Γ(I)), with potential U, signal s and cumulant Γ.
 
-    An instance holds configuration alone until `bind` gives it parameters. States, signals and
-    fields have the shape (..., `signals`); U and Γ have the shape (..., `width`). Classifiers trace
-    `encode`, `signal`, `mean`, `expected` and `features` with symbolic tensors, which must stand
-    left of an operator.
+    A new type defines `potential`, `cumulant`, `mean` and `sample` with `keras.ops`, and declares
+    its `states` or its `support`. The formulas work entry by entry on tensors of shape
+    (..., units). They find the biases in `self.bias`, which must act as a field does, and any
+    further weights in `self.parameters`. Test a new type with `keras_rbm.testing.check_units`.
+
+    A classifier traces `signal`, `mean` and `features` with symbolic tensors, so in those a field
+    or a state must stand on the left of an operator: write `field + self.bias`.
+
+    Attributes:
+        states: The values that a discrete unit takes, in increasing order.
+        initial_bias: The bias that hidden units start from.
     """
 
-    #: The values that a signal takes; none if they are continuous.
-    states: ClassVar[tuple[float, ...]] = ()
-    #: The bias that hidden units start from.
-    hidden_start: ClassVar[float] = 0.0
-    #: Signals per unit.
-    pool: int = 1
-    #: Whether part of a field is `idle`.
-    has_gauge: bool = False
-
-    def __init__(self) -> None:
-        self.parameters: dict[str, Tensor] = {}
-
-    def __init_subclass__(cls) -> None:
-        backend.register_tree(cls)
+    states: tuple[float, ...] = ()
+    initial_bias: float = 0.0
 
     @abc.abstractmethod
     def potential(self, x: Tensor) -> Tensor:
-        """U(x)."""
-
-    def row_potential(self, x: Tensor) -> Tensor:
-        """The sum of U(x) over each row."""
-        return ops.sum(self.potential(x), axis=-1)
-
-    def signal(self, x: Tensor) -> Tensor:
-        """s(x), which the neighbouring layers see."""
-        return x
+        """U(x), which includes −bias·s(x)."""
 
     @abc.abstractmethod
     def cumulant(self, field: Tensor) -> Tensor:
-        """Γ(I) = log Σₓ exp(−U(x) + s(x)·I)."""
+        """Γ(I) = log Σₓ exp(−U(x) + s(x)·I), or the log of that integral."""
 
     @abc.abstractmethod
     def mean(self, field: Tensor) -> Tensor:
         """Γ′(I), the mean signal."""
 
     @abc.abstractmethod
-    def field_for(self, mean: Tensor) -> Tensor | None:
-        """The inverse of `mean`, kept finite at the ends of the range; None if there is none."""
-
-    @abc.abstractmethod
     def sample(self, field: Tensor, key: Tensor) -> Tensor:
-        """A draw from p(x | I)."""
+        """A draw from p(x | I), made with `keras_rbm.random`."""
+
+    def signal(self, x: Tensor) -> Tensor:
+        """s(x), which the neighbouring layers see. By default it is x."""
+        return x
+
+    def expected(self, field: Tensor) -> Tensor:
+        """The mean of x. A type with a `signal` of its own has to define it."""
+        return self.mean(field)
+
+    def field_for(self, mean: Tensor) -> Tensor | None:
+        """The inverse of `mean`, kept finite at the ends of the range. By default it is searched.
+
+        None says that there is no inverse.
+        """
+        low, high = self.support
+        if math.isfinite(high - low) and not overrides(self, Units, ["signal"]):
+            mean = ops.clip(mean, low + RAREST * (high - low), high - RAREST * (high - low))
+
+        def halve(turn: Tensor, middle: Tensor) -> Tensor:
+            step = 5 * 0.5 ** ops.cast(turn, mean.dtype)
+            return middle + ops.where(self.mean(ops.sinh(middle)) < mean, step, -step)
+
+        start = ops.zeros_like(mean + self.bias)
+        return ops.stop_gradient(ops.sinh(ops.fori_loop(0, _BISECTIONS, halve, start)))
+
+    @property
+    def support(self) -> tuple[float, float]:
+        """The least and the greatest value of x. By default the `states` give it, or it is ±∞."""
+        return (min(self.states), max(self.states)) if self.states else (-math.inf, math.inf)
 
     @property
     def tail(self) -> float:
-        """The standard deviation of the signal's Gaussian tail; 0 if the signal is bounded."""
-        return 0.0
+        """The standard deviation of the signal's Gaussian tail: 0 if bounded, else by default 1.
 
-    def log_probability(self, x: Tensor, field: Tensor) -> Tensor:
-        """log p(x | I) for each row."""
-        own = ops.sum(self.potential(x) + self.cumulant(field), axis=-1)
-        return ops.sum(self.signal(x) * field, axis=-1) - own
+        It sets the limit on a kernel between two unbounded layers.
+        """
+        return 0.0 if all(map(math.isfinite, self.support)) else 1.0
 
-    def idle(self, field: Tensor) -> Tensor:
+    @property
+    def bias(self) -> Tensor:
+        """The biases, once the units are bound."""
+        return self.parameters["bias"]
+
+    def weights(self, count: int, visible: bool) -> Weights:
+        """For each parameter but the bias, `count` initial values and whether they are trained."""
+        return {}
+
+    # The members below are not public. Their defaults suit any type that has one signal for each
+    # unit and a bias that acts as a field; `check_units` verifies both.
+
+    signals_per_unit: int = 1
+    #: Whether part of a field is a `gauge_component`.
+    has_gauge: bool = False
+    #: Whether features can be passed back down.
+    features_are_signals: bool = True
+
+    @property
+    def encoding(self) -> Encoding:
+        return Encoding(type(self).__name__, self.states, self.support, self.signals_per_unit)
+
+    def sized_for(self, largest: NDArray[Any]) -> Self:
+        """The visible units for data whose columns have these largest values."""
+        return self
+
+    def width(self, count: int) -> int:
+        """The number of biases, and of features. U and Γ have this many entries in a row."""
+        return self.encoding.signals(count)
+
+    def check_place(self, visible: bool) -> None:
+        """Raises if these units cannot be a visible, or a hidden, layer."""
+
+    def row_potential(self, x: Tensor) -> Tensor:
+        """The sum of U(x) over each row."""
+        return ops.sum(self.potential(x), axis=-1)
+
+    def gauge_component(self, field: Tensor) -> Tensor:
         """The part of a field that favours no state over another."""
         return field * 0
 
-    def alphabets(self, size: int) -> list[Alphabet]:
-        """The states of a layer of `size` signals; none if any unit is continuous."""
-        return [Alphabet(np.array(self.states)[:, None], size)] if self.states else []
-
-    # Sizes. A visible layer has a unit for each column of its data.
-
-    def signals(self, count: int) -> int:
-        return count * self.pool
-
-    def width(self, count: int) -> int:
-        """The number of biases, and of features."""
-        return count
-
-    def count_for(self, width: int) -> int:
-        """The inverse of `width`."""
-        return width
-
-    def repeats(self, count: int) -> NDArray[Any]:
-        """The number of signals of each unit."""
-        return np.full(count, self.pool)
-
-    def grouped(self, x: Tensor) -> Tensor:
-        """Signals or fields in the shape (..., units, pool)."""
-        *others, size = x.shape
-        return ops.reshape(x, (*[-1][: len(others)], *others[1:], size // self.pool, self.pool))
-
-    # As a visible layer.
-
-    @property
-    def is_settled(self) -> bool:
-        """Whether the sizes are known without data."""
-        return True
-
-    def settled(self, largest: NDArray[Any]) -> Self:
-        """The units for data whose columns have these largest values."""
-        return self
-
-    def encode(self, x: Tensor) -> Tensor:
-        """The states for rows of data. A gap becomes NaN in all of its signals."""
-        return x
-
-    def decode(self, x: Tensor) -> Tensor:
-        """Rows of data for states, or for the values of `expected`."""
-        return x
-
-    def data_dtype(self, dtype: Any) -> Any:
-        """The dtype in which users get decoded rows of this one."""
-        return dtype
-
-    def of_column(self, column: int) -> "Units":
-        """The type that models one column."""
-        return self
-
-    def expected(self, field: Tensor) -> Tensor:
-        """The mean of x."""
-        return self.mean(field)
-
-    def accepts(self, x: Tensor) -> Tensor:
-        """Which entries of a tensor or NumPy array are valid data. NaN never is."""
-        return (x > -_LARGEST) & (x < _LARGEST)
-
-    def is_state(self, x: NDArray[Any]) -> NDArray[np.bool_]:
-        """Which entries of accepted data are states, and not means between them."""
-        return np.isin(x, self.states) if self.states else np.ones(x.shape, bool)
-
-    def refusal(self, values: NDArray[Any]) -> str:
-        """The message, with a remedy, for finite values of which some are not accepted."""
-        return (
-            f"Inputs must be smaller than {_LARGEST:g} in size; received values from "
-            f"{values.min():g} to {values.max():g}. Rescale them, or drop those rows."
-        )
-
-    def adapted(self, mean: NDArray[Any], spread: NDArray[Any]) -> Values:
-        """The weights that follow from each data column's mean and standard deviation."""
-        return {}
-
-    # As a hidden layer.
-
     def features(self, field: Tensor) -> Tensor:
-        """What the layer outputs, `width` values."""
+        """What a hidden layer outputs."""
         return self.mean(field)
 
     def sample_features(self, field: Tensor, key: Tensor) -> Tensor:
@@ -187,35 +146,16 @@ class Units(Configurable, abc.ABC):
 
     def as_input(self) -> "Units":
         """The visible units of a machine that models these features."""
+        if overrides(self, Units, ["signal"]):
+            raise ValueError(
+                f"{type(self).__name__} units output signals that are not their states, so no RBM "
+                "of the same units can model them. Use them at the top, or in a DBM."
+            )
         return self
-
-    @property
-    def features_are_signals(self) -> bool:
-        """Whether features can be passed back down."""
-        return True
 
     def for_rows(self, rows: int | Tensor, key: Tensor) -> "Units":
         """The units with whatever each row draws once and keeps along its chain."""
         return self
-
-    # Parameters.
-
-    def check_place(self, visible: bool) -> None:
-        """Raises if these units cannot be a visible, or a hidden, layer."""
-
-    def weights(self, count: int, visible: bool) -> dict[str, Weight]:
-        """The parameters of `count` units, other than `bias`."""
-        return {}
-
-    @property
-    def bias(self) -> Tensor:
-        return self.parameters["bias"]
-
-    def bind(self, **parameters: Tensor) -> Self:
-        """A copy that has these parameters in place of, or beside, its own."""
-        bound = copy.copy(self)
-        bound.parameters = {**self.parameters, **parameters}
-        return bound
 
     def shifted(self, field: Tensor) -> Self:
         """The same units with a constant field taken into their parameters."""
@@ -232,6 +172,10 @@ class Units(Configurable, abc.ABC):
         """Other units, and the constant field that shifts them into these."""
         return self.bind(bias=0.0), self.bias
 
+    def adapted(self, mean: NDArray[Any], spread: NDArray[Any]) -> Values:
+        """The weights that follow from each data column's mean and standard deviation."""
+        return {}
+
     def described(self) -> tuple[Values, NDArray[Any] | float]:
         """The parameters as users see them, and how far users' signals lie above ours."""
         return dict(self.parameters), 0.0
@@ -239,16 +183,6 @@ class Units(Configurable, abc.ABC):
     def from_described(self, values: Values) -> Self:
         """The inverse of `described`."""
         return self.bind(**values)
-
-    def get_config(self) -> dict[str, Any]:
-        return {}
-
-    def __tf_flatten__(self) -> tuple[Any, tuple[dict[str, Tensor]]]:
-        return tuple(self.get_config().items()), (self.parameters,)
-
-    @classmethod
-    def __tf_unflatten__(cls, config: Any, children: tuple[dict[str, Tensor]]) -> Self:
-        return cls.from_config(dict(config)).bind(**children[0])
 
 
 class Discrete(Units):
@@ -258,5 +192,26 @@ class Discrete(Units):
         return -self.bias * x
 
     def row_potential(self, x: Tensor) -> Tensor:
+        if len(self.bias.shape) > 1 or overrides(self, Discrete, ["potential"]):
+            return super().row_potential(x)
         # As a product, it and its gradient each take one pass over the rows instead of three.
-        return -ops.matmul(x, self.bias) if len(self.bias.shape) == 1 else super().row_potential(x)
+        return -ops.matmul(x, self.bias)
+
+
+def grouped(x: Tensor, signals_per_unit: int) -> Tensor:
+    """Signals or fields in the shape (..., units, signals of a unit)."""
+    *others, size = x.shape
+    units = size // signals_per_unit
+    return ops.reshape(x, (*[-1][: len(others)], *others[1:], units, signals_per_unit))
+
+
+def ungrouped(x: Tensor) -> Tensor:
+    """The inverse of `grouped`."""
+    *others, units, signals_per_unit = x.shape
+    return ops.reshape(x, (*[-1][: len(others)], *others[1:], units * signals_per_unit))
+
+
+def log_probability(units: Units, x: Tensor, field: Tensor) -> Tensor:
+    """log p(x | I) for each row."""
+    own = ops.sum(units.potential(x) + units.cumulant(field), axis=-1)
+    return ops.sum(units.signal(x) * field, axis=-1) - own

@@ -1,12 +1,14 @@
 from typing import Any
 
 import keras
+import numpy as np
 from keras import ops
 from numpy.typing import NDArray
 
-from keras_rbm import noise, special
-from keras_rbm.backend import Tensor
+from keras_rbm import random
+from keras_rbm.backend import Tensor, special
 from keras_rbm.units.base import RAREST, Discrete
+from keras_rbm.units.encoding import Encoding
 
 # Scaling data to [0, 1] in floating point can overshoot by a rounding error.
 _SLACK = 1e-5
@@ -18,7 +20,7 @@ class Bernoulli(Discrete):
 
     states = (0.0, 1.0)
     # Mostly off: sparse codes mix better and end at a higher likelihood.
-    hidden_start = -2.0
+    initial_bias = -2.0
 
     def cumulant(self, field: Tensor) -> Tensor:
         return special.softplus(field + self.bias)
@@ -31,20 +33,23 @@ class Bernoulli(Discrete):
         return ops.log(mean / (1 - mean)) - self.bias
 
     def sample(self, field: Tensor, key: Tensor) -> Tensor:
-        return noise.bernoulli(key, self.mean(field))
+        return random.bernoulli(key, self.mean(field))
 
-    def accepts(self, x: Tensor) -> Tensor:
-        return (x >= -_SLACK) & (x <= 1 + _SLACK)
+    @property
+    def encoding(self) -> Encoding:
+        return _Probabilities(type(self).__name__, self.states, self.support)
 
-    def refusal(self, values: NDArray[Any]) -> str:
+
+class _Probabilities(Encoding):
+    def accepts(self, x: NDArray[Any]) -> NDArray[np.bool_]:
+        return (x >= self.support[0] - _SLACK) & (x <= self.support[1] + _SLACK)
+
+    def _remedy(self, values: NDArray[Any]) -> str:
         low, high = float(values.min()), float(values.max())
         if (low, high) == (-1, 1):
-            remedy = "Map them with (x + 1) / 2,"
-        elif low >= 0 and high <= 255:
-            remedy = "Divide by the largest possible value (255 for 8-bit images), binarise,"
+            return 'Map them with (x + 1) / 2, or pass visible="spin".'
+        if low >= 0 and high <= 255:
+            remedy = "Divide by the largest possible value (255 for 8-bit images)"
         else:
-            remedy = "Rescale them to [0, 1], binarise,"
-        return (
-            f"Bernoulli units need inputs in [0, 1]; received values from {low:g} to {high:g}. "
-            f'{remedy} or pass visible="gaussian".'
-        )
+            remedy = "Rescale them to [0, 1]"
+        return f'{remedy}, binarise, or pass visible="gaussian".'

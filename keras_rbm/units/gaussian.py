@@ -6,17 +6,18 @@ import numpy as np
 from keras import ops
 from numpy.typing import NDArray
 
-from keras_rbm import arguments, noise
+from keras_rbm import random
+from keras_rbm._utils import arguments
 from keras_rbm.backend import Tensor
-from keras_rbm.special import LOG_SQRT_2PI
-from keras_rbm.units.base import Units, Values, Weight
+from keras_rbm.backend.special import LOG_SQRT_2PI
+from keras_rbm.units.base import Units, Values, Weights
 from keras_rbm.units.rescaled import Rescaled
 
-# A learned σ stays above this share of its start, so that a constant column has a finite density.
-# It is part of what saved weights mean.
+# A learned σ stays above this fraction of its start, so that a constant column has a finite
+# density. It is part of what saved weights mean.
 _FLOOR = 0.01
-# A learned σ starts at this share of the data's spread. At the whole of it the hidden units have no
-# variance to explain, and training can stall there.
+# A learned σ starts at this fraction of the data's spread. At the whole of it the hidden units have
+# no variance to explain, and training can stall there.
 _START = 0.5
 # Given means further than this many σ from 0 become the origin, to spare float32's digits.
 _FAR = 100
@@ -37,7 +38,6 @@ class Gaussian(Units):
     """
 
     def __init__(self, scale: float | None = None, *, learn_scale: bool | None = None) -> None:
-        super().__init__()
         self._start = None if scale is None else arguments.positive("scale", scale)
         self._learn = arguments.flag(
             "learn_scale", scale is None if learn_scale is None else learn_scale
@@ -60,10 +60,6 @@ class Gaussian(Units):
         growth = _FLOOR + (1 - _FLOOR) * math.e ** self.parameters["log_growth"]
         return self.parameters["initial_scale"] * growth
 
-    @property
-    def tail(self) -> float:
-        return 1.0
-
     def signal(self, x: Tensor) -> Tensor:
         return (x - self.location) / self.scale
 
@@ -81,7 +77,7 @@ class Gaussian(Units):
 
     def sample(self, field: Tensor, key: Tensor) -> Tensor:
         mean = self.expected(field)
-        return mean + self.scale * noise.normal(key, ops.shape(mean), mean.dtype)
+        return mean + self.scale * random.normal(key, ops.shape(mean), mean.dtype)
 
     def expected(self, field: Tensor) -> Tensor:
         return self.mean(field) * self.scale + self.location
@@ -105,7 +101,7 @@ class Gaussian(Units):
         return Rescaled().bind(inner=wider, gain=gain)
 
     def as_input(self) -> Self:
-        return type(self)(1.0)
+        return self.from_config(self.get_config() | {"scale": 1.0, "learn_scale": False})
 
     def check_place(self, visible: bool) -> None:
         if not visible and self._start not in (None, 1):
@@ -114,14 +110,14 @@ class Gaussian(Units):
                 "gives the same family of models, so leave `scale` out."
             )
 
-    def weights(self, count: int, visible: bool) -> dict[str, Weight]:
+    def weights(self, count: int, visible: bool) -> Weights:
         if not visible:
             return {}
         return {
-            "log_growth": Weight(np.zeros(count), self._learn),
-            "data_scale": Weight(np.zeros(count), False),
-            "location": Weight(np.zeros(count), False),
-            "initial_scale": Weight(np.full(count, self._start or 1.0), False),
+            "log_growth": (np.zeros(count), self._learn),
+            "data_scale": (np.zeros(count), False),
+            "location": (np.zeros(count), False),
+            "initial_scale": (np.full(count, self._start or 1.0), False),
         }
 
     def described(self) -> tuple[Values, NDArray[Any] | float]:
@@ -144,8 +140,9 @@ class Gaussian(Units):
             log_growth=0 * mean,
         )
 
-    def get_config(self) -> dict[str, Any]:
-        return {"scale": self._start, "learn_scale": self._learn}
+    def _argument(self, name: str) -> Any:
+        given = {"scale": self._start, "learn_scale": self._learn}
+        return given[name] if name in given else super()._argument(name)
 
     def _log_scale(self) -> Tensor:
         return ops.log(self.scale) if self._is_visible else 0.0

@@ -6,9 +6,10 @@ import numpy as np
 from keras import ops
 from numpy.typing import NDArray
 
-from keras_rbm import arguments
+from keras_rbm._utils import arguments
 from keras_rbm.backend import Tensor
-from keras_rbm.units.base import Alphabet, Units, Values, Weight
+from keras_rbm.units.base import Units, Values, Weights
+from keras_rbm.units.encoding import Alphabet, Encoding
 from keras_rbm.units.names import units_from
 from keras_rbm.units.side_by_side import SideBySide, cut
 
@@ -30,8 +31,15 @@ class Mixed(SideBySide):
 
     def __init__(self, columns: Sequence[Any]) -> None:
         self._kinds, self._counts = zip(*_groups(columns), strict=True)
-        super().__init__([u.signals(n) for u, n in zip(self._kinds, self._counts, strict=True)])
+        super().__init__(
+            [u.encoding.signals(n) for u, n in zip(self._kinds, self._counts, strict=True)]
+        )
         self.has_gauge = any(units.has_gauge for units in self._kinds)
+
+    @property
+    def kinds(self) -> Sequence[Units]:
+        """The type of each group of columns."""
+        return self._kinds
 
     @property
     def parts(self) -> list[Units]:
@@ -42,54 +50,17 @@ class Mixed(SideBySide):
     def tail(self) -> float:
         return float(max(units.tail for units in self._kinds))
 
-    def idle(self, field: Tensor) -> Tensor:
+    def gauge_component(self, field: Tensor) -> Tensor:
         pairs = zip(self._kinds, cut(field, self.sizes), strict=True)
-        return ops.concatenate([units.idle(own) for units, own in pairs], axis=-1)
-
-    def alphabets(self, size: int) -> list[Alphabet]:
-        found = [u.alphabets(own) for u, own in zip(self._kinds, self.sizes, strict=True)]
-        return [alphabet for each in found for alphabet in each] if all(found) else []
-
-    def signals(self, count: int) -> int:
-        if count != sum(self._counts):
-            raise ValueError(
-                f"`Mixed` has types for {sum(self._counts)} columns; received rows of {count}. "
-                "List one type for each column."
-            )
-        return sum(self.sizes)
-
-    width = signals
-
-    def count_for(self, width: int) -> int:
-        return int(sum(self._counts))
-
-    def repeats(self, count: int) -> NDArray[Any]:
-        return np.repeat([units.pool for units in self._kinds], self._counts)
+        return ops.concatenate([units.gauge_component(own) for units, own in pairs], axis=-1)
 
     @property
-    def is_settled(self) -> bool:
-        return all(units.is_settled for units in self._kinds)
+    def encoding(self) -> Encoding:
+        return _Columns([units.encoding for units in self._kinds], self._counts)
 
-    def settled(self, largest: NDArray[Any]) -> Self:
-        return type(self)([(units.settled(own), len(own)) for units, own in self._columns(largest)])
-
-    def encode(self, x: Tensor) -> Tensor:
-        return ops.concatenate([units.encode(own) for units, own in self._columns(x)], axis=-1)
-
-    def decode(self, x: Tensor) -> Tensor:
-        pairs = zip(self._kinds, cut(x, self.sizes), strict=True)
-        return ops.concatenate([units.decode(own) for units, own in pairs], axis=-1)
-
-    def accepts(self, x: Tensor) -> Tensor:
-        join = np.concatenate if isinstance(x, np.ndarray) else ops.concatenate
-        return join([units.accepts(own) for units, own in self._columns(x)], axis=-1)
-
-    def is_state(self, x: NDArray[Any]) -> NDArray[np.bool_]:
-        return np.concatenate([units.is_state(own) for units, own in self._columns(x)], axis=-1)
-
-    def of_column(self, column: int) -> Units:
-        units: Units = self._kinds[np.searchsorted(np.cumsum(self._counts), column, "right")]
-        return units
+    def sized_for(self, largest: NDArray[Any]) -> Self:
+        pairs = zip(self._kinds, cut(largest, self._counts), strict=True)
+        return type(self)([(units.sized_for(own), len(own)) for units, own in pairs])
 
     def adapted(self, mean: NDArray[Any], spread: NDArray[Any]) -> Values:
         triples = zip(self._kinds, cut(mean, self.sizes), cut(spread, self.sizes), strict=True)
@@ -101,7 +72,7 @@ class Mixed(SideBySide):
         for units in self._kinds:
             units.check_place(visible)
 
-    def weights(self, count: int, visible: bool) -> dict[str, Weight]:
+    def weights(self, count: int, visible: bool) -> Weights:
         pairs = zip(self._kinds, self._counts, strict=True)
         return _numbered([units.weights(own, visible) for units, own in pairs])
 
@@ -112,7 +83,7 @@ class Mixed(SideBySide):
             return np.concatenate(list(map(np.broadcast_to, pieces, self.sizes)))
 
         names = sorted(set().union(*values))
-        # Discrete columns have a scale of 1.
+        # Columns that lack a parameter, as discrete ones lack a scale, have 1 in its place.
         return {n: joined([own.get(n, 1.0) for own in values]) for n in names}, joined(offsets)
 
     def from_described(self, values: Values) -> Self:
@@ -123,8 +94,9 @@ class Mixed(SideBySide):
             ).parameters
             for i, units in enumerate(self.parts)
         ]
-        bias = np.concatenate([each.pop("bias") for each in own])
-        return self.bind(bias=bias, **_numbered(own))
+        bias = np.concatenate([each["bias"] for each in own])
+        others = [{name: v for name, v in each.items() if name != "bias"} for each in own]
+        return self.bind(bias=bias, **_numbered(others))
 
     def get_config(self) -> dict[str, Any]:
         kinds = map(keras.saving.serialize_keras_object, self._kinds)
@@ -133,23 +105,54 @@ class Mixed(SideBySide):
     def __repr__(self) -> str:
         return f"Mixed({list(zip(self._kinds, self._counts, strict=True))})"
 
-    def __tf_flatten__(self) -> tuple[Any, tuple[dict[str, Tensor]]]:
-        return tuple(zip(map(_identity, self._kinds), self._counts, strict=True)), (
-            self.parameters,
-        )
-
-    @classmethod
-    def __tf_unflatten__(cls, config: Any, children: tuple[dict[str, Tensor]]) -> Self:
-        return cls([(kind(**dict(own)), count) for (kind, own), count in config]).bind(
-            **children[0]
-        )
-
-    def _columns(self, x: Tensor) -> list[tuple[Units, Tensor]]:
-        return list(zip(self._kinds, cut(x, self._counts), strict=True))
-
     def _own(self, group: int) -> dict[str, Tensor]:
         split = {tuple(key.rsplit("_", 1)): value for key, value in self.parameters.items()}
         return {key[0]: value for key, value in split.items() if key[-1] == str(group)}
+
+
+class _Columns(Encoding):
+    """Groups of columns, each with an encoding of its own."""
+
+    def __init__(self, parts: Sequence[Encoding], counts: Sequence[int]) -> None:
+        super().__init__("Mixed", (), (-np.inf, np.inf))
+        self._parts, self._counts = parts, counts
+        self._sizes = [part.signals(count) for part, count in zip(parts, counts, strict=True)]
+        self.columns = sum(counts)
+        self.has_sizes = all(part.has_sizes for part in parts)
+
+    def signals(self, count: int) -> int:
+        if count != self.columns:
+            raise ValueError(
+                f"`Mixed` has types for {self.columns} columns; received rows of {count}. "
+                "List one type for each column."
+            )
+        return sum(self._sizes)
+
+    def repeats(self, count: int) -> NDArray[Any]:
+        return np.repeat([part.signals_per_unit for part in self._parts], self._counts)
+
+    def alphabets(self, signals: int) -> list[Alphabet]:
+        found = [part.alphabets(own) for part, own in zip(self._parts, self._sizes, strict=True)]
+        return [alphabet for each in found for alphabet in each] if all(found) else []
+
+    def of_column(self, column: int) -> Encoding:
+        return self._parts[int(np.searchsorted(np.cumsum(self._counts), column, "right"))]
+
+    def encode(self, x: Tensor) -> Tensor:
+        return ops.concatenate([part.encode(own) for part, own in self._split(x)], axis=-1)
+
+    def decode(self, x: Tensor) -> Tensor:
+        pairs = zip(self._parts, cut(x, self._sizes), strict=True)
+        return ops.concatenate([part.decode(own) for part, own in pairs], axis=-1)
+
+    def accepts(self, x: NDArray[Any]) -> NDArray[np.bool_]:
+        return np.concatenate([part.accepts(own) for part, own in self._split(x)], axis=-1)
+
+    def is_state(self, x: NDArray[Any]) -> NDArray[np.bool_]:
+        return np.concatenate([part.is_state(own) for part, own in self._split(x)], axis=-1)
+
+    def _split(self, x: Tensor) -> list[tuple[Encoding, Tensor]]:
+        return list(zip(self._parts, cut(x, self._counts), strict=True))
 
 
 def _groups(columns: Sequence[Any]) -> list[tuple[Units, int]]:
@@ -165,14 +168,14 @@ def _groups(columns: Sequence[Any]) -> list[tuple[Units, int]]:
         units, count = units_from("columns", kind), arguments.integer("count of columns", count)
         if isinstance(units, Mixed):
             raise ValueError("`Mixed` cannot hold another. List all the columns in one.")
-        if groups and units.is_settled and _identity(units) == _identity(groups[-1][0]):
+        if groups and units.encoding.has_sizes and _alike(units, groups[-1][0]):
             count += groups.pop()[1]
         groups.append((units, count))
     return groups
 
 
-def _identity(units: Units) -> tuple[type, Any]:
-    return type(units), tuple(units.get_config().items())
+def _alike(first: Units, second: Units) -> bool:
+    return type(first) is type(second) and repr(first.get_config()) == repr(second.get_config())
 
 
 def _numbered(groups: Sequence[dict[str, Any]]) -> dict[str, Any]:

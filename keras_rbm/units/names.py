@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from keras_rbm import arguments
+from keras_rbm._utils import arguments
 from keras_rbm.units.base import Units
 from keras_rbm.units.bernoulli import Bernoulli
 from keras_rbm.units.categorical import Categorical

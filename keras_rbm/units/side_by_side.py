@@ -1,10 +1,9 @@
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from keras import ops
 
-from keras_rbm import noise
+from keras_rbm import random
 from keras_rbm.backend import Tensor
 from keras_rbm.units.base import Units
 
@@ -13,13 +12,16 @@ class SideBySide(Units):
     """One layer made of the bound units in its parameter `parts`, which have `sizes` signals."""
 
     def __init__(self, sizes: Sequence[int]) -> None:
-        super().__init__()
         self.sizes = tuple(sizes)
 
     @property
     def parts(self) -> Sequence[Units]:
         parts: Sequence[Units] = self.parameters["parts"]
         return parts
+
+    @property
+    def tail(self) -> float:
+        return max(units.tail for units in self.parts)
 
     def potential(self, x: Tensor) -> Tensor:
         return self._joined("potential", x)
@@ -41,14 +43,11 @@ class SideBySide(Units):
 
     def sample(self, field: Tensor, key: Tensor) -> Tensor:
         pairs = enumerate(zip(self.parts, cut(field, self.sizes), strict=True))
-        return ops.concatenate([u.sample(f, noise.fold(key, i)) for i, (u, f) in pairs], axis=-1)
+        return ops.concatenate([u.sample(f, random.fold(key, i)) for i, (u, f) in pairs], axis=-1)
 
     def tempered(self, beta: Tensor, base: Tensor) -> Units:
         pairs = zip(self.parts, cut(base, self.sizes), strict=True)
         return SideBySide(self.sizes).bind(parts=tuple(u.tempered(beta, f) for u, f in pairs))
-
-    def get_config(self) -> dict[str, Any]:
-        return {"sizes": self.sizes}
 
     def _joined(self, formula: str, x: Tensor) -> Tensor:
         pairs = zip(self.parts, cut(x, self.sizes), strict=True)

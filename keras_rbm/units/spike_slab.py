@@ -1,13 +1,14 @@
 import math
-from typing import Any, Self
+from typing import Self
 
 import keras
 import numpy as np
 from keras import ops
 
-from keras_rbm import arguments, distributions, noise, special
-from keras_rbm.backend import Tensor
-from keras_rbm.units.base import Units, Weight
+from keras_rbm import random
+from keras_rbm._utils import arguments
+from keras_rbm.backend import Tensor, probability, special
+from keras_rbm.units.base import Units, Weights, grouped
 from keras_rbm.units.bernoulli import Bernoulli
 
 
@@ -28,7 +29,8 @@ class SpikeSlab(Units):
     Courville, Bergstra and Bengio (2011), A spike and slab restricted Boltzmann machine.
     """
 
-    hidden_start = -2.0
+    initial_bias = -2.0
+    features_are_signals = False
 
     def __init__(
         self,
@@ -38,12 +40,11 @@ class SpikeSlab(Units):
         learn_mean: bool = True,
         initial_mean: float = 0.0,
     ) -> None:
-        super().__init__()
         self.pool = arguments.integer("pool", pool)
         self.precision = arguments.positive("precision", precision)
         self.learn_mean = arguments.flag("learn_mean", learn_mean)
         self.initial_mean = arguments.number("initial_mean", initial_mean)
-        distributions.library()
+        probability.library()
 
     # A state is the signals. Slabs whose spike is off affect nothing, and are integrated out.
 
@@ -51,9 +52,9 @@ class SpikeSlab(Units):
     def tail(self) -> float:
         return 1 / math.sqrt(self.precision)
 
-    def slab(self, field: Tensor) -> distributions.Normal:
+    def slab(self, field: Tensor) -> probability.Normal:
         """p(y | I, h = 1)."""
-        return distributions.normal(self._slab_mean(field), self.tail)
+        return probability.normal(self._slab_mean(field), self.tail)
 
     def potential(self, x: Tensor) -> Tensor:
         on = self._pooled(ops.abs(x)) > 0
@@ -73,20 +74,24 @@ class SpikeSlab(Units):
         return None
 
     def sample_features(self, field: Tensor, key: Tensor) -> Tensor:
-        return noise.bernoulli(key, self.features(field))
+        return random.bernoulli(key, self.features(field))
 
     def sample(self, field: Tensor, key: Tensor) -> Tensor:
-        spikes = ops.repeat(self.sample_features(field, noise.fold(key, 0)), self.pool, axis=-1)
-        # A TFP distribution cannot have the symbolic batch size of a JAX export.
-        deviations = noise.normal(noise.fold(key, 1), ops.shape(field), field.dtype)
-        return spikes * (self._slab_mean(field) + self.tail * deviations)
+        spikes = ops.repeat(self.sample_features(field, random.fold(key, 0)), self.pool, axis=-1)
+        standard = random.normal(random.fold(key, 1), ops.shape(field), field.dtype)
+        # The field shifts the draw afterwards, since a TFP distribution cannot have the symbolic
+        # batch size of a JAX export.
+        return spikes * (probability.draw(self.slab(0.0), standard) + field / self.precision)
+
+    @property
+    def signals_per_unit(self) -> int:  # type: ignore[override]
+        return self.pool
+
+    def width(self, count: int) -> int:
+        return count
 
     def as_input(self) -> Units:
         return Bernoulli()
-
-    @property
-    def features_are_signals(self) -> bool:
-        return False
 
     def check_place(self, visible: bool) -> None:
         if visible:
@@ -94,18 +99,14 @@ class SpikeSlab(Units):
                 'Spike-and-slab units are hidden units. For real data pass visible="gaussian".'
             )
 
-    def weights(self, count: int, visible: bool) -> dict[str, Weight]:
-        return {"slab_mean": Weight(np.full(count * self.pool, self.initial_mean), self.learn_mean)}
+    def weights(self, count: int, visible: bool) -> Weights:
+        return {"slab_mean": (np.full(count * self.pool, self.initial_mean), self.learn_mean)}
 
     def shifted(self, field: Tensor) -> Self:
         return self.bind(bias=self._logit(field), slab_mean=self._slab_mean(field))
 
     def split_bias(self) -> tuple[Self, Tensor]:
         return self, 0 * self.parameters["slab_mean"]
-
-    def get_config(self) -> dict[str, Any]:
-        names = "pool", "precision", "learn_mean", "initial_mean"
-        return {name: getattr(self, name) for name in names}
 
     def _slab_mean(self, field: Tensor) -> Tensor:
         return field / self.precision + self.parameters["slab_mean"]
@@ -117,4 +118,4 @@ class SpikeSlab(Units):
         return self.pool * math.log(2 * math.pi / self.precision) / 2
 
     def _pooled(self, x: Tensor) -> Tensor:
-        return x if self.pool == 1 else ops.sum(self.grouped(x), axis=-1)
+        return x if self.pool == 1 else ops.sum(grouped(x, self.pool), axis=-1)

@@ -1,10 +1,10 @@
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 from keras import ops
 
 from keras_rbm.backend import Tensor
-from keras_rbm.special import LOG_SQRT_2PI, normal_cdf
+from keras_rbm.backend.special import LOG_SQRT_2PI, normal_cdf
 from keras_rbm.units.gaussian import Gaussian
 from keras_rbm.units.wrapper import Wrapper
 
@@ -18,7 +18,6 @@ class Transformed(Wrapper):
     """
 
     def __init__(self, transform: str) -> None:
-        super().__init__()
         self.transform = transform
 
     def sample(self, field: Tensor, key: Tensor) -> Tensor:
@@ -35,6 +34,3 @@ class Transformed(Wrapper):
             for values in (_NODES, _WEIGHTS / _WEIGHTS.sum())
         )
         return ops.sum(ops.softplus(mean[..., None] + scale[:, None] * nodes) * weights, axis=-1)
-
-    def get_config(self) -> dict[str, Any]:
-        return {"transform": self.transform}

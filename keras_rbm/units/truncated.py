@@ -1,13 +1,11 @@
 import math
-from typing import Any
 
 import keras
 from keras import ops
-from numpy.typing import NDArray
 
-from keras_rbm import backend, noise
+from keras_rbm import backend, random
 from keras_rbm.backend import Tensor
-from keras_rbm.special import LOG_SQRT_2PI, normal_cdf, normal_quantile
+from keras_rbm.backend.special import LOG_SQRT_2PI, normal_cdf, normal_quantile
 from keras_rbm.units.gaussian import Gaussian
 
 # With the peak further below zero than this, the textbook formulas cancel in float32.
@@ -23,7 +21,8 @@ class TruncatedGaussian(Gaussian):
     The arguments are those of `Gaussian`.
     """
 
-    hidden_start = -1.0
+    initial_bias = -1.0
+    support = (0.0, math.inf)
 
     def cumulant(self, field: Tensor) -> Tensor:
         peak = self._peak(field)
@@ -42,19 +41,8 @@ class TruncatedGaussian(Gaussian):
 
     def sample(self, field: Tensor, key: Tensor) -> Tensor:
         peak = self._peak(field)
-        above = ops.clip(noise.uniform(key, ops.shape(peak), peak.dtype), 1e-6, 1 - 1e-6)
+        above = ops.clip(random.uniform(key, ops.shape(peak), peak.dtype), 1e-6, 1 - 1e-6)
         return _upper_quantile(peak, above) * self.scale
-
-    def accepts(self, x: Tensor) -> Tensor:
-        return (x >= 0) & super().accepts(x)
-
-    def refusal(self, values: NDArray[Any]) -> str:
-        if values.min() >= 0:
-            return super().refusal(values)
-        return (
-            f"Truncated Gaussian units need inputs of 0 or more; received values from "
-            f'{values.min():g} to {values.max():g}. Shift them, or pass visible="gaussian".'
-        )
 
     @property
     def _edge(self) -> Tensor:

@@ -2,6 +2,7 @@ from typing import Self
 
 from keras_rbm.backend import Tensor
 from keras_rbm.units.base import Units
+from keras_rbm.units.encoding import Encoding
 
 
 class Wrapper(Units):
@@ -11,6 +12,14 @@ class Wrapper(Units):
     def inner(self) -> Units:
         inner: Units = self.parameters["inner"]
         return inner
+
+    @property
+    def encoding(self) -> Encoding:
+        return self.inner.encoding
+
+    @property
+    def tail(self) -> float:
+        return self.inner.tail
 
     def potential(self, x: Tensor) -> Tensor:
         return self.inner.potential(x)

@@ -1,0 +1,27 @@
+"""Every use of a private member of Keras. `tests/test_keras_internals.py` checks each one."""
+
+from typing import Any
+
+import keras
+
+
+def own_weights(layer: keras.Layer) -> list[Any]:
+    """The layer's weights without those of the layers inside it, in the order that Keras saves."""
+    return [*layer._trainable_variables, *layer._non_trainable_variables]
+
+
+def track(layer: keras.Layer, variable: Any) -> None:
+    """Makes a variable one of the layer's weights, as `add_weight` does with those it creates."""
+    layer._track_variable(variable)
+
+
+def take_initial_epoch(model: keras.Model) -> int | None:
+    """The epoch that `BackupAndRestore` has just restored, if any. It counts for one `fit`."""
+    epoch: int | None = model._initial_epoch
+    model._initial_epoch = None
+    return epoch
+
+
+def profiles(callback: keras.callbacks.TensorBoard) -> bool:
+    """Whether the callback was given a `profile_batch`."""
+    return bool(callback._stop_batch)

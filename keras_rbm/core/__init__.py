@@ -1,0 +1,1 @@
+"""The layered machine and its algorithms, as pure functions of tensors."""

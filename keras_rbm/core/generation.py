@@ -1,0 +1,39 @@
+"""Long Gibbs runs, for drawing from a trained machine."""
+
+from keras import ops
+
+from keras_rbm import backend, random
+from keras_rbm.backend import Tensor
+from keras_rbm.core.machine import ODD, Machine, State
+
+
+def beta(step: Tensor, warmup: Tensor, dtype: str) -> Tensor:
+    """Slow at both ends: narrow real-valued clusters part near 0, and binary modes near 1."""
+    done = ops.minimum(ops.cast(step + 1, dtype) / ops.cast(warmup + 1, dtype), 1)
+    return done**3 * (10 + done * (6 * done - 15))
+
+
+def run_chains(machine: Machine, start: State, steps: Tensor, warmup: Tensor, key: Tensor) -> State:
+    """Runs `steps` sweeps from the even layers of `start`; β rises to 1 over the first `warmup`."""
+
+    def sweep(step: Tensor, state: State) -> State:
+        tempered = machine.tempered(beta(step, warmup, machine.base[0].dtype))
+        return tempered.sweep(state, random.fold(key, step), first=ODD)
+
+    return backend.repeat(steps, sweep, start)
+
+
+def continue_from(machine: Machine, visible: Tensor, steps: Tensor, key: Tensor) -> Tensor:
+    """The visible states after `steps` sweeps from the given ones."""
+    hidden = machine.draw_base(ops.shape(visible)[0], random.fold(key, 0))[1:]
+    return run_chains(machine, (visible, *hidden), steps, 0, random.fold(key, 1))[0]
+
+
+def generate(machine: Machine, rows: int, steps: int, key: Tensor) -> State:
+    """States annealed from independent units for half of `steps`, then run at β = 1."""
+    start = machine.draw_base(rows, random.fold(key, 0))
+    sweeps, warmup = (ops.convert_to_tensor(count, "int32") for count in (steps, steps // 2))
+    return _compiled_chains(machine, start, sweeps, warmup, random.fold(key, 1))
+
+
+_compiled_chains = backend.jit(run_chains)

@@ -1,0 +1,91 @@
+"""Chains that hold the observed visible values and draw the others."""
+
+from collections.abc import Callable
+from typing import Any
+
+from keras import ops
+
+from keras_rbm import backend, random
+from keras_rbm.backend import Tensor
+from keras_rbm.core import generation, missing, network
+from keras_rbm.core.machine import ODD, Machine, State
+from keras_rbm.core.network import Network
+from keras_rbm.units.dropout import Dropout
+
+RUNS = 4
+
+
+def draw(stages: Network, x: Tensor, steps: Tensor, key: Tensor, first: Tensor = 0) -> Tensor:
+    """`x` with one joint draw of each row's missing values, from run number `first`."""
+    return missing.filled(x, _run(stages, x, steps, random.fold(key, first))[0])
+
+
+def means(
+    stages: Network, x: Tensor, steps: Tensor, key: Tensor, first: Tensor = 0, runs: Tensor = RUNS
+) -> Tensor:
+    """`x` with the mean of each missing value over `runs` runs, which are numbered from `first`."""
+
+    def add(index: Tensor, total: Tensor) -> Tensor:
+        return total + _run(stages, x, steps, random.fold(key, first + index))[1]
+
+    total = ops.fori_loop(0, runs, add, ops.zeros_like(x))
+    return missing.filled(x, total / ops.cast(runs, x.dtype))
+
+
+compiled_draw, compiled_means = backend.jit(draw), backend.jit(means)
+
+
+def _run(stages: Network, x: Tensor, steps: Tensor, key: Tensor) -> tuple[Tensor, Tensor]:
+    """Each chain's last visible state, and the mean of its conditional means.
+
+    The bottom machine runs first, while β rises to 1 over a quarter of the steps. A DBN goes on
+    from there for as many steps. Only the second half of a run is averaged.
+    """
+    bottom = stages[0].machine.for_rows(ops.shape(x)[0], random.fold(key, 0))
+    origin = missing.guess(bottom, x, 0).means(bottom)
+
+    def sweep(step: Tensor, state: State) -> tuple[State, Tensor]:
+        machine = bottom.tempered(generation.beta(step, steps // 4, x.dtype))
+        visible, *hidden = machine.sweep(state, random.fold(random.fold(key, 1), step), first=ODD)
+        return (missing.filled(x, visible), *hidden), machine.field(0, (None, *hidden))
+
+    start = origin, *bottom.draw_base(ops.shape(x)[0], random.fold(key, 2))[1:]
+    state, mean = _averaged(sweep, start, steps, bottom, origin)
+    # Under dropout there is no joint law for a DBN's chains to follow.
+    if len(stages) > 1 and not isinstance(bottom.layers[1], Dropout):
+        directed = network.whole(stages)
+
+        def advance(step: Tensor, path: State) -> tuple[State, Tensor]:
+            return _metropolis(directed, x, path, random.fold(random.fold(key, 3), step))
+
+        start = network.upward_path(directed, state[0], random.fold(key, 4))
+        state, mean = _averaged(advance, start, steps, bottom, origin)
+    return state[0], mean
+
+
+def _metropolis(stages: Network, x: Tensor, path: State, key: Tensor) -> tuple[State, Tensor]:
+    """Proposes the hidden layers by an upward pass, then draws the missing values."""
+    proposed = network.upward_path(stages, path[0], random.fold(key, 0))
+    gain = network.path_energy(stages, path) - network.path_energy(stages, proposed)
+    taken = ops.log(random.uniform(random.fold(key, 1), ops.shape(gain), x.dtype)) < gain
+    hidden = [ops.where(taken[:, None], *pair) for pair in zip(proposed[1:], path[1:], strict=True)]
+    field = stages[0].machine.field(0, (None, hidden[0]))
+    return (missing.Guess(x, field).draw(stages[0].machine, random.fold(key, 2)), *hidden), field
+
+
+def _averaged(
+    advance: Callable[[Tensor, State], tuple[State, Tensor]],
+    start: State,
+    steps: Tensor,
+    bottom: Machine,
+    origin: Tensor,
+) -> tuple[State, Tensor]:
+    """Runs steps that also give the visible field. Sums start at `origin`, to spare digits."""
+
+    def step(index: Tensor, carried: Any) -> tuple[State, Tensor]:
+        state, field = advance(index, carried[0])
+        offset = bottom.layers[0].expected(field) - origin
+        return state, carried[1] + ops.where(index >= steps // 2, offset, 0)
+
+    state, total = backend.repeat(steps, step, (start, ops.zeros_like(origin)))
+    return state, origin + total / ops.cast(steps - steps // 2, origin.dtype)

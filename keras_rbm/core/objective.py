@@ -1,0 +1,46 @@
+"""The terms of the training objective."""
+
+from typing import NamedTuple
+
+from keras import ops
+from scipy.special import entr
+
+from keras_rbm.backend import Tensor
+from keras_rbm.core import mean_field, weighting
+from keras_rbm.core.machine import EVEN, Machine, State, only
+
+# Keeps the logarithms finite for a unit that is always off or always on.
+_MARGIN = 1e-6
+
+
+class Phases(NamedTuple):
+    """What a training step contrasts. No gradient flows through any of it."""
+
+    x: Tensor  # With any missing values drawn.
+    weights: Tensor | None
+    posterior: mean_field.Posterior
+    negative: State
+    negative_weights: Tensor | None
+
+    def difference(self, data: Tensor, negative: Tensor) -> Tensor:
+        """The mean of a value over the rows, less its mean over the negative rows."""
+        return weighting.mean(data, self.weights) - weighting.mean(negative, self.negative_weights)
+
+
+def contrast(machine: Machine, phases: Phases) -> Tensor:
+    """⟨F(data)⟩ − ⟨F(negative)⟩, whose gradient estimates that of −log-likelihood."""
+    data = mean_field.free_energy(machine, phases.x, phases.posterior)
+    return phases.difference(data, machine.energy(only(EVEN, phases.negative)))
+
+
+def sparsity(machine: Machine, phases: Phases, target: float) -> Tensor:
+    """Σ KL(target ‖ a unit's mean in this batch), with its gradient through one sweep.
+
+    Lee, Ekanadham and Ng (2008).
+    """
+    drive = mean_field.bottom_up(machine, phases.x)
+    fields = mean_field.sweep(machine, drive, phases.posterior.means).fields
+    pairs = zip(machine.layers[1:], fields, strict=True)
+    on = ops.concatenate([weighting.mean(units.features(f), phases.weights) for units, f in pairs])
+    cross = -target * ops.log(on + _MARGIN) - (1 - target) * ops.log(1 - on + _MARGIN)
+    return ops.sum(cross - float(entr(target) + entr(1 - target)))

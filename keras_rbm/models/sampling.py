@@ -1,0 +1,108 @@
+"""Rows that a model makes: reconstructions, imputations and samples."""
+
+import itertools
+import math
+from collections.abc import Sequence, Sized
+from typing import Any
+
+import numpy as np
+from keras import ops
+from numpy.typing import NDArray
+
+from keras_rbm import backend, random
+from keras_rbm._utils import arguments
+from keras_rbm.backend import Tensor, padding
+from keras_rbm.core import imputation, network, normalisable
+from keras_rbm.core.network import Network
+from keras_rbm.layers.stages import Stages
+
+
+def reconstruct(stages: Stages, x: Any, probabilities: bool) -> NDArray[Any]:
+    stages.require_way_down()
+    adapter = stages.adapter(x)
+    means = stages.map(network.compiled_reconstruct, adapter.batches())
+    return _as_data(stages, means, adapter.row_shape, probabilities)
+
+
+@backend.full_precision()
+def sample(
+    stages: Stages, count: int | None, steps: int, seed: int | None, start: Any, clamp: Any
+) -> NDArray[Any]:
+    _require_chains(stages)
+    steps = arguments.integer("steps", steps)
+    if isinstance(count, Sized):
+        raise ValueError("`count` is a number. To run chains from rows, pass `start=x`.")
+    if sum(given is not None for given in (count, start, clamp)) > 1:
+        raise ValueError("Give one of `count`, `start` and `clamp`: each row is one chain.")
+    if clamp is not None:
+        return fill(stages, clamp, steps, None, seed, probabilities=False)
+    if start is None:
+        return _new(stages, arguments.integer("count", 1 if count is None else count), steps, seed)
+    adapter, sweeps = stages.adapter(start), ops.convert_to_tensor(steps)
+    key = stages.bottom.call_key(seed)
+    draws = stages.map(
+        lambda whole, x: network.compiled_continue_from(whole, x, sweeps, key), [adapter.whole().x]
+    )
+    return _as_data(stages, draws, adapter.row_shape)
+
+
+@backend.full_precision()
+def fill(
+    stages: Stages, x: Any, steps: int, runs: int | None, seed: int | None, probabilities: bool
+) -> NDArray[Any]:
+    """The rows with their missing values filled by the mean of `runs` chains, or by one draw."""
+    _require_chains(stages)
+    # Read in full precision, so that the observed values come back as they were.
+    whole, adapter = stages.network(), stages.adapter(x, allow_missing=True, dtype="float64")
+    steps, key = arguments.integer("steps", steps), stages.bottom.call_key(seed)
+    firsts, count = itertools.count(step=runs or 1), ops.convert_to_tensor
+
+    def filled(whole: Network, states: Tensor) -> Tensor:
+        common = whole, states, count(steps), key, count(next(firsts))
+        if runs:
+            return imputation.compiled_means(*common, count(runs))
+        return imputation.compiled_draw(*common)
+
+    found = []
+    for batch in adapter.batches():
+        states = network.on_rows(filled, whole, batch.astype(stages.bottom.dtype))
+        rows = _as_data(stages, states, adapter.row_shape, probabilities)
+        found.append(_with_observed(rows, batch, adapter.given_dtype))
+    return np.concatenate(found)
+
+
+def _new(stages: Stages, count: int, steps: int, seed: int | None) -> NDArray[Any]:
+    top, rows, key = stages.top, padding.size(count), stages.bottom.call_key(seed)
+    masks, chains = (random.fold(random.fold(key, 0), index) for index in (0, 1))
+    machine = top.machine().for_rows(rows, masks)
+    drawn = top.settings.sampler.generate(machine, top.sampler_state(), rows, steps, chains)[0]
+    drawn = network.compiled_sample_down(stages.network()[:-1], drawn, random.fold(key, 1))
+    return _as_data(stages, backend.to_numpy(drawn)[:count], stages.bottom.row_shape)
+
+
+def _require_chains(stages: Stages) -> None:
+    stages.require_way_down()
+    normalisable.require(stages.top.machine())
+
+
+def _as_data(
+    stages: Stages, states: NDArray[Any], row_shape: Sequence[int], probabilities: bool = False
+) -> NDArray[Any]:
+    """Visible states, or their means, as users hold them."""
+    encoding = stages.bottom.settings.types[0].encoding
+    if not arguments.flag("probabilities", probabilities):
+        rows = np.reshape(padding.apply(encoding.decode, states), (-1, *row_shape))
+        return rows.astype(encoding.data_dtype(rows.dtype), copy=False)
+    categories = encoding.signals_per_unit
+    shape = (*row_shape, categories) if categories > 1 else tuple(row_shape)
+    return states.reshape(-1, *shape) if math.prod(shape) == states.shape[1] else states
+
+
+def _with_observed(rows: NDArray[Any], batch: NDArray[Any], given: Any) -> NDArray[Any]:
+    """Puts back the digits that the model's dtype lost. Codes and their probabilities lose none."""
+    if rows.size != batch.size or rows.dtype.kind != "f":
+        return rows
+    batch = batch.reshape(rows.shape)
+    return np.where(np.isnan(batch), rows, batch).astype(
+        given if given == "float64" else rows.dtype
+    )

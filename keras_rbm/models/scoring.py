@@ -1,0 +1,73 @@
+"""Numbers that a model gives: likelihoods, and the distributions of its features and slabs."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from keras import ops
+from numpy.typing import NDArray
+
+from keras_rbm import backend, random
+from keras_rbm._utils import arguments
+from keras_rbm.backend import probability
+from keras_rbm.core import network
+from keras_rbm.data.batch import Batch
+from keras_rbm.data.moments import Moments
+from keras_rbm.layers.stages import Stages
+from keras_rbm.likelihood import scores
+from keras_rbm.likelihood.estimate import METHODS, Estimate
+from keras_rbm.units import SpikeSlab
+
+
+@backend.full_precision()
+def log_partition(stages: Stages, method: str, **options: Any) -> Estimate:
+    arguments.choice("method", method, tuple(name for name in METHODS if name != "raise"))
+    request = _request(stages, method, **options)
+    return scores.log_partition(stages.top.machine(), request)
+
+
+@backend.full_precision()
+def log_likelihood(stages: Stages, x: Any, method: str, **options: Any) -> Estimate:
+    arguments.choice("method", method, METHODS)
+    request = _request(stages, method, **options)
+    return scores.log_likelihood(stages.network(), stages.adapter(x).states(), request)
+
+
+@backend.full_precision()
+def predict_spread(
+    stages: Stages, x: Any, draws: int, seed: int | None
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    stages.posteriors()
+    draws, key = arguments.integer("draws", draws, least=2), stages.bottom.call_key(seed)
+
+    def outputs(rows: NDArray[Any]) -> Iterator[Batch]:
+        for draw in range(draws):
+            drawn = stages.network(random.fold(key, draw))
+            yield Batch(network.on_rows(network.compiled_features, drawn, rows).reshape(1, -1))
+
+    found = np.hstack([Moments.of(outputs(batch)) for batch in stages.adapter(x).batches()])
+    mean, spread = found.astype(stages.bottom.dtype).reshape(2, -1, stages.top.settings.features)
+    return mean, spread
+
+
+@backend.full_precision()
+def slab_distribution(stages: Stages, x: Any) -> probability.Normal:
+    whole = stages.network()
+    rows = network.encode(whole, ops.convert_to_tensor(stages.adapter(x).whole().x))
+    for index, store in enumerate(stages.stores):
+        fields = whole[index].infer(network.features(whole[:index], rows)).fields
+        for units, field in zip(store.weights.machine().layers[1:], fields, strict=True):
+            if isinstance(units, SpikeSlab):
+                return units.slab(field)
+    raise ValueError('The model has no slabs. Make one with hidden="spike_slab".')
+
+
+def _request(
+    stages: Stages, method: str, steps: int, runs: int, seed: int | None, verbose: int | str
+) -> scores.Request:
+    steps, runs = arguments.integer("steps", steps), arguments.integer("runs", runs, least=2)
+    stages.require_likelihood()
+    top, key = stages.top, stages.bottom.call_key(seed)
+    return scores.Request(
+        method, steps, runs, key, verbose, top.has_seen_data(), top.sampler_state()
+    )

@@ -1,0 +1,44 @@
+"""Each private member of Keras that the package uses. A failure here means that Keras changed it.
+
+Mend `keras_rbm/_utils/keras_internals.py`, which has all such uses.
+"""
+
+import json
+
+import keras
+import pytest
+
+from keras_rbm._utils import keras_internals
+
+pytestmark = pytest.mark.core
+
+
+def test_own_weights_are_a_layers_without_those_of_its_inner_layers():
+    layer = keras.Layer()
+    layer.inner = keras.layers.Dense(1)
+    layer.inner.build((None, 1))
+    fixed, trained = layer.add_weight(trainable=False), layer.add_weight()
+    assert list(map(id, keras_internals.own_weights(layer))) == [id(trained), id(fixed)]
+
+
+@pytest.mark.parametrize("trainable", [True, False])
+def test_a_tracked_variable_is_a_weight_that_follows_its_layer(trainable):
+    layer, variable = keras.Layer(trainable=trainable), keras.Variable(1.0)
+    keras_internals.track(layer, variable)
+    assert (list(map(id, layer.weights)), variable.trainable) == ([id(variable)], trainable)
+
+
+def test_a_backup_leaves_its_epoch_on_the_model_for_one_fit(tmp_path):
+    model = keras.Sequential([keras.Input((1,)), keras.layers.Dense(1)])
+    backup = keras.callbacks.BackupAndRestore(tmp_path)
+    backup.set_model(model)
+    backup.on_epoch_end(4)
+    assert json.loads((tmp_path / "training_metadata.json").read_text())["epoch"] == 5
+    backup.on_train_begin()
+    assert [keras_internals.take_initial_epoch(model) for _ in range(2)] == [5, None]
+
+
+@pytest.mark.parametrize(("batches", "profiles"), [(0, False), (2, True), ((3, 5), True)])
+def test_tensorboard_tells_whether_it_profiles(batches, profiles, tmp_path, tf):
+    callback = keras.callbacks.TensorBoard(tmp_path, profile_batch=batches)
+    assert keras_internals.profiles(callback) is profiles
