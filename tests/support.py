@@ -7,6 +7,7 @@ import textwrap
 
 import keras
 import numpy as np
+import pytest
 from keras import ops
 
 import keras_rbm as kr
@@ -15,6 +16,10 @@ from keras_rbm.couplings.dense import Dense
 from keras_rbm.layers import learning
 
 SAMPLERS = ["cd", "pcd", "fpcd", "pt"]
+can_profile = pytest.mark.skipif(
+    keras.config.backend() == "jax" and sys.version_info < (3, 12),
+    reason="Keras profiles JAX from Python 3.12 on",
+)
 
 
 def tensor(value):

@@ -26,8 +26,8 @@ EXAMPLES = Path(__file__).parents[1] / "examples" / "extending"
 
 @pytest.mark.parametrize(
     ("name", "least"),
-    # Independent columns score −5.4, −9.9 and −2.5.
-    [("binomial_units", -3.0), ("flipping_sampler", -2.4), ("ratio_matching", -1.6)],
+    # Independent columns score −7.2, −9.9 and −2.5, and the true laws −1.5, −2.2 and −1.1.
+    [("binomial_units", -2.1), ("flipping_sampler", -2.4), ("ratio_matching", -1.3)],
 )
 def test_each_example_is_short_uses_public_names_and_trains_saves_and_reloads(
     name, least, tmp_path, monkeypatch, capsys
@@ -40,7 +40,7 @@ def test_each_example_is_short_uses_public_names_and_trains_saves_and_reloads(
     monkeypatch.chdir(tmp_path)
     with keras.saving.custom_object_scope({}):
         registered = dict(keras.saving.get_custom_objects())
-        runpy.run_path(EXAMPLES / f"{name}.py", run_name="__main__")
+        runpy.run_path(str(EXAMPLES / f"{name}.py"), run_name="__main__")
         keras.saving.get_custom_objects().update(registered)
     assert float(re.search(r"likelihood: (\S+) \(exact\)", capsys.readouterr().out)[1]) > least
 

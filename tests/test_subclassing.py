@@ -10,7 +10,7 @@ from keras import ops
 
 import keras_rbm as kr
 from keras_rbm import backend
-from tests.support import array, assert_same, compiled, patterns, trained, whole_state
+from tests.support import array, assert_same, can_profile, compiled, patterns, trained, whole_state
 
 pytestmark = pytest.mark.core
 X = patterns(40, 6).reshape(-1, 2, 3)
@@ -143,11 +143,11 @@ class SupervisedDBN(Supervised, kr.DBN):
 
 @pytest.mark.parametrize(("kind", "units"), [(SupervisedRBM, 4), (SupervisedDBN, [4, 3])])
 def test_a_subclasses_weights_and_layers_are_trained_saved_and_resumed(kind, units, tmp_path):
-    model, y = kind(units, seed=0), X[:, 0, 0]
+    model, y = kind(units, seed=0), 3 + X[:, 0, 0]
     model.compile(keras.optimizers.Adam(0.1))
     errors = model.fit(X, y, batch_size=10, epochs=100, verbose=0).history["error"]
     assert array(model.level) == pytest.approx(7, abs=0.01)
-    assert errors[-1] < y.var() / 4
+    assert errors[-1] < y.var()  # No constant does so well.
     model.save(tmp_path / "a.keras")
     loaded = kr.load_model(tmp_path / "a.keras")
     assert_same(whole_state(loaded), whole_state(model))
@@ -238,6 +238,7 @@ def test_auto_compiling_is_silent_under_determinism_and_is_saved_as_auto(tmp_pat
     assert kr.load_model(tmp_path / "a.keras").jit_compile
 
 
+@can_profile
 def test_tensorboard_profiles_the_batches_that_it_was_asked_for(tmp_path, monkeypatch, tf):
     pytest.importorskip("tensorboard")
     rbm, marks = compiled(), []

@@ -35,6 +35,6 @@ if __name__ == "__main__":
     x = [[0, 1, 0, 0], [3, 2, 3, 3]] * 500
     rbm = kr.RBM(2, visible=Binomial(3), seed=0)
     rbm.compile()
-    rbm.fit(x, epochs=100, verbose=0)
+    rbm.fit(x, epochs=400, verbose=0)
     rbm.save("output/binomial.keras")
     print("Log-likelihood:", kr.load_model("output/binomial.keras").log_likelihood(x))

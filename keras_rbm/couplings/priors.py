@@ -13,7 +13,7 @@ Description = dict[str, Any]
 # The kinds of TFP object that a prior may be made of, and the base class of each.
 _KINDS = {"distributions": "Distribution", "bijectors": "Bijector"}
 # They do not affect the density.
-_IGNORED = ("name", "validate_args", "allow_nan_stats", "dtype", "parameters")
+_IGNORED = ("name", "validate_args", "allow_nan_stats", "dtype", "parameters", "kwargs_split_fn")
 
 
 def described(prior: Any) -> Description:

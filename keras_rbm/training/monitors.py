@@ -35,7 +35,7 @@ class Monitors:
     def watch_if_due(self, store: Store, x: Tensor, weights: Tensor, steps: Tensor) -> None:
         """The same for the first of several steps, if a period begins within them."""
         total, first = ops.sum(weights), ops.equal(self.metrics[self._measured[0]].count, 0)
-        due = first | (ops.mod(-store.step, _TRAINING_PERIOD) < steps)
+        due = first | (ops.cast(ops.mod(-store.step, _TRAINING_PERIOD), steps.dtype) < steps)
         logs = ops.cond(
             due,
             lambda: self._measure_cheaply(store, x, weights),
