@@ -7,14 +7,21 @@ import pytest
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
 os.environ.setdefault("MPLBACKEND", "agg")
-# The models here are tiny, so compiling takes longer than running. This halves it.
-os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
 ON_JAX = os.environ.get("KERAS_BACKEND") == "jax"
+# Most models here are tiny, so compiling takes longer than running. This halves it. TensorFlow's
+# XLA reads its flags once, so there only `support.run_script` gives a test the usual level.
+os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
 
 
-def xla_flags():
-    """On JAX a further flag saves a third of the compiling. TensorFlow's XLA would abort on it."""
-    return os.environ["XLA_FLAGS"] + " --xla_cpu_use_fusion_emitters=false" * ON_JAX
+def xla_settings():
+    """The environment in which a new process compiles as this one does."""
+    if not ON_JAX:
+        return {}
+    import jax
+
+    # This flag saves a third of the compiling. An XLA that does not know it aborts.
+    flags = "--xla_cpu_use_fusion_emitters=false" * (jax.__version_info__ < (0, 11))
+    return {"XLA_FLAGS": flags, "JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}
 
 
 def pytest_configure(config):
@@ -32,12 +39,25 @@ def pytest_configure(config):
 
         # JAX reads the flags once, so they need not stay where TensorFlow would find them.
         with pytest.MonkeyPatch.context() as patch:
-            patch.setenv("XLA_FLAGS", xla_flags())
+            patch.setenv("XLA_FLAGS", xla_settings()["XLA_FLAGS"])
             jax.jit(abs)(1.0)
+        jax.config.update("jax_disable_most_optimizations", True)
 
 
 @pytest.fixture(autouse=True)
-def _settle():
+def _optimise_where_marked(request):
+    if not (ON_JAX and request.node.get_closest_marker("optimised")):
+        yield
+        return
+    import jax
+
+    jax.config.update("jax_disable_most_optimizations", False)
+    yield
+    jax.config.update("jax_disable_most_optimizations", True)
+
+
+@pytest.fixture(autouse=True)
+def _freeze_garbage():
     """Compiled graphs stay cached, and each later collection would walk through all of them."""
     yield
     gc.collect()

@@ -9,8 +9,10 @@ import itertools
 import keras
 import numpy as np
 import pytest
+from scipy import stats
 
 import keras_rbm as kr
+from tests.oracle import all_states
 from tests.support import array, assert_same, patterns, whole_state
 
 KINDS = {"rbm": (kr.RBM, 3), "dbn": (kr.DBN, [3, 2]), "dbm": (kr.DBM, [3, 2])}
@@ -67,21 +69,31 @@ CASES = list(covering([case for case in ALL if not reasons(*case)]))
 # The other unit types meet each kind of model and each sampler once.
 CASES += [
     ("dbn", "categorical", "potts", "plain", "fpcd"),
-    ("dbm", "mixed", "spin", "gaps", "pt"),
-    ("dbn", "spin", "spin", "gaps", "cd"),
+    ("dbm", "mixed", "spin", "missing", "pt"),
+    ("dbn", "spin", "spin", "missing", "cd"),
     ("dbm", "categorical", "potts", "uncertain", "pcd"),
-    ("dbm", "mixed", "spin", "gaps", "trajectory"),
+    ("dbm", "mixed", "spin", "missing", "trajectory"),
     ("dbn", "categorical", "potts", "uncertain", "trajectory"),
     ("rbm", "gaussian", "spike_slab", "plain", "trajectory"),
 ]
 
 
+def proposed(visible, x):
+    """Rows like `x`, and their log density. Weighted by it, the model's should sum to 1."""
+    real = np.arange(6) < {"mixed": 2, **dict.fromkeys(REAL, 6)}.get(visible, 0)
+    bits = np.tile(all_states(6), (128 if real.any() else 1, 1))
+    x = x.reshape(-1, 6)
+    centre, spread = np.nanmean(x, axis=0), 1.2 * np.nanstd(x, axis=0)
+    low = -centre / spread if visible == "truncated_gaussian" else -np.inf
+    law = stats.truncnorm(low, np.inf, centre, spread)
+    draws = law.rvs(bits.shape, random_state=0)
+    rows = np.where(real, draws, 2 * bits - 1 if visible == "spin" else bits)
+    return rows.reshape(-1, 2, 3), np.where(real, law.logpdf(draws), -np.log(2)).sum(axis=1)
+
+
 @pytest.mark.parametrize(
     "case",
-    [
-        pytest.param(c, marks=[pytest.mark.slow] * (i % 3 > 0) + [pytest.mark.core] * (i == 12))
-        for i, c in enumerate(CASES)
-    ],
+    [pytest.param(c, marks=[pytest.mark.core] * (i == 12)) for i, c in enumerate(CASES)],
     ids="-".join,
 )
 def test_it_trains_saves_resumes_and_exports(case, tmp_path):
@@ -91,7 +103,7 @@ def test_it_trains_saves_resumes_and_exports(case, tmp_path):
         x = 5 * x + np.random.default_rng(0).random(x.shape, "float32")
     if visible == "spin":
         x = 2 * x - 1
-    if coupling == "gaps":
+    if coupling == "missing":
         x[::3, 0, 1:] = np.nan
     model = make(*case)
     model.compile()
@@ -112,7 +124,9 @@ def test_it_trains_saves_resumes_and_exports(case, tmp_path):
         copy = kr.RBM.from_parameters(**model.get_parameters(), **options)
     else:
         copy = type(model).from_parameters(model.get_parameters(), **options)
-    whole = ~np.isnan(x).any(axis=(1, 2))  # Gaps start from the data's means, which a copy lacks.
+    whole = ~np.isnan(x).any(
+        axis=(1, 2)
+    )  # Missing values start from the data's means, which a copy lacks.
     np.testing.assert_allclose(copy.predict(x)[whole], features[whole], atol=1e-4)
 
     if (kind, hidden) == ("dbn", "spike_slab"):
@@ -127,7 +141,12 @@ def test_it_trains_saves_resumes_and_exports(case, tmp_path):
         with pytest.raises(ValueError, match="mixture over masks"):
             model.log_likelihood(x)
     else:
-        assert -30 < model.log_likelihood(x, steps=20).value < 0
+        rows, log_proposal = proposed(visible, x)
+        found = model.log_likelihood(rows, steps=400)
+        mass = np.exp(found.per_row - log_proposal).mean()
+        with open("/tmp/w/mass.txt", "a") as f:
+            print("MASS", case, mass, found, file=f)
+        assert (0.85 if found.is_bound else 0.95) < mass < 1.05
 
 
 @pytest.mark.parametrize(

@@ -45,14 +45,12 @@ def test_the_served_answers_are_the_models_own_even_after_malformed_requests():
     assert [float(gap) < 1e-4 for gap in re.findall(r"at most (\S+)", out)] == [True] * 6
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("name", "models"), [("deep", 2), ("weight_uncertainty", 2), ("niu", 4)])
 def test_each_familys_example_classifies_digits(name, models):
     found = re.findall(r"accuracy (\S+)%", run_example(f"{name}.py"))
     assert [float(accuracy) > 75 for accuracy in found] == [True] * models
 
 
-@pytest.mark.slow
 def test_gaussian_defaults_beat_independent_gaussians_and_cover_clusters():
     out = run_example("gaussian.py")
     tables = re.findall(r": (\S+) \(exact\) against (\S+)", out)
@@ -61,7 +59,6 @@ def test_gaussian_defaults_beat_independent_gaussians_and_cover_clusters():
     assert float(re.search(r"between clusters: (\S+)%", out)[1]) < 8
 
 
-@pytest.mark.slow
 def test_spike_and_slab_beats_binary_units_on_patches(tmp_path):
     arguments = ("--epochs", 2, "--steps", 500, "--picture", tmp_path / "filters.png")
     out = run_example("spike_slab.py", *arguments)

@@ -120,7 +120,6 @@ def test_an_endpoint_that_the_model_lacks_is_refused(tmp_path):
         dbn.export(tmp_path, endpoints=["free_energy"])
 
 
-@pytest.mark.slow
 def test_every_kind_of_model_leaves_the_package_with_its_results(tmp_path, tf):
     noisy = {"kernel_initializer": "he_normal", "bias_initializer": "random_normal", "seed": 0}
     pooled = kr.units.SpikeSlab(2)

@@ -113,7 +113,7 @@ def test_annealed_estimates_through_the_model(method):
     assert 0 < likelihood.stderr < 0.05
 
 
-@pytest.mark.slow
+@pytest.mark.optimised
 def test_long_estimates_show_progress_and_short_ones_do_not(capsys):
     rbm = rbm_of(Oracle.random((6, 4)))
     rbm.log_partition("ais", steps=200)

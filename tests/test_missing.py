@@ -103,11 +103,11 @@ def test_gaps_do_not_upset_the_odds_between_clusters():
     model = compiled(3, allow_missing=True)
     model.fit(holed(x, 0.3), epochs=100, verbose=0)
     entropy = bernoulli.entropy(0.2) + 8 * bernoulli.entropy(0.03)
-    assert model.log_likelihood(x).value > -entropy - 1.5  # Independent columns lose 2.6 nats.
+    assert model.log_likelihood(x).value > -entropy - 0.5  # Independent columns lose 2.6 nats.
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("deep", [False, True])
+@pytest.mark.optimised
 def test_digits_that_are_mostly_gaps_do_not_drive_training_into_a_false_mode(deep, data_folder):
     with np.load(data_folder / "oracles/mnist_binarized_salakhutdinov_murray.npz") as file:
         whole = np.unpackbits(file["train"][::3], axis=1)
@@ -155,7 +155,6 @@ def test_allowing_gaps_changes_nothing_where_there_are_none():
         np.testing.assert_allclose(allowing, plain, atol=1e-6)
 
 
-@pytest.mark.slow
 def test_rows_and_columns_with_no_values_give_finite_results(tmp_path, tf):
     x = np.c_[np.random.default_rng(0).normal(1000, 1, (30, 2)), np.arange(30) % 3, np.zeros(30)]
     x[:, [1, 3]] = x[4] = np.nan

@@ -28,7 +28,7 @@ def test_the_presets_have_the_papers_sizes_and_recipes():
     assert isinstance(kr.presets.grbm().layer.sampler, kr.samplers.ContrastiveDivergence)
 
 
-@pytest.mark.parametrize("name", ["grbm", "rpc_grbm"])
+@pytest.mark.parametrize("name", ["grbm", "rpc_grbm", "spc_grbm"])
 def test_the_gaussian_presets_learn_with_a_fixed_scale(name):
     rbm = getattr(kr.presets, name)(5, seed=0)
     errors = rbm.fit(X, epochs=20, batch_size=5, verbose=0).history["reconstruction_error"]

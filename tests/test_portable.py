@@ -48,7 +48,7 @@ MODELS = [
     pytest.param(
         lambda: kr.DBM([4, 3], visible="gaussian", mean_field_steps=3, **NOISY), X, id="dbm"
     ),
-    pytest.param(mixed, HOLES, id="mixed", marks=pytest.mark.slow),
+    pytest.param(mixed, HOLES, id="mixed"),
 ]
 
 

@@ -19,7 +19,7 @@ def figures(case):
     ("case", "log_z", "log_likelihood", "tolerance"),
     [
         ("published15", 216.06154, -172.9146, 0.001),
-        pytest.param("published500", 451.28, -86.34, 0.5, marks=pytest.mark.slow),
+        ("published500", 451.28, -86.34, 0.5),
     ],
 )
 def test_published_weights_give_the_published_figures(case, log_z, log_likelihood, tolerance):
@@ -28,6 +28,9 @@ def test_published_weights_give_the_published_figures(case, log_z, log_likelihoo
     assert found["log_likelihood"] == pytest.approx(log_likelihood, abs=tolerance)
 
 
-@pytest.mark.slow
-def test_the_defaults_reach_a_good_held_out_likelihood_on_mnist():
-    assert -95 <= figures("mnist500")["log_likelihood"] < -80
+@pytest.mark.parametrize(
+    ("case", "documented", "tolerance"),
+    [("mnist500", -91.5, 1.5), ("mnist16", -137, 3), ("mushrooms_pt", -13.8, 0.7)],
+)
+def test_the_defaults_reach_the_documented_held_out_likelihood(case, documented, tolerance):
+    assert figures(case)["log_likelihood"] == pytest.approx(documented, abs=tolerance)

@@ -35,9 +35,7 @@ def check(engine, folder, names):
     return run_on(engine, lambda index, hosts: (*module, index, *hosts))
 
 
-@pytest.mark.parametrize(
-    "engine", [pytest.param(e, marks=[pytest.mark.slow] * (e != "jax")) for e in ENGINES]
-)
+@pytest.mark.parametrize("engine", ENGINES)
 def test_two_replicas_train_as_one_device_does(engine, tmp_path):
     if engine != "jax":
         pytest.importorskip("tensorflow")
@@ -64,13 +62,11 @@ def test_a_strategy_with_one_replica_gives_the_model_that_none_does(tf):
         np.testing.assert_allclose(rbm.get_parameters()[name], value, atol=1e-4)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("engine", ENGINES)
 def test_every_family_keeps_its_replicas_alike(engine, tmp_path):
     check(engine, tmp_path, "families")
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("engine", ENGINES)
 def test_the_example_trains_on_each_engine(engine, tmp_path):
     script = (ROOT / "examples" / "distributed.py", engine, "--output", tmp_path)

@@ -31,7 +31,6 @@ def smoke(data_folder, tmp_path):
     return run
 
 
-@pytest.mark.slow
 def test_a_cell_of_ding_is_recorded_once_and_tabulated(smoke, tmp_path):
     cell = ("--data", "mnist_basic", "--model", "wrbm")
     smoke("ding", *cell)
@@ -49,7 +48,6 @@ def test_a_cell_of_ding_is_recorded_once_and_tabulated(smoke, tmp_path):
     assert any(line.startswith(row) for line in lines)
 
 
-@pytest.mark.slow
 def test_a_cell_of_niu_beats_the_commoner_label_and_draws_its_figures(smoke, tmp_path):
     assert "| SPC-GRBM | 95.59 |" in smoke("niu", "--model", "spc_grbm")
     (path,) = (tmp_path / "records").glob("*.json")
@@ -58,13 +56,11 @@ def test_a_cell_of_niu_beats_the_commoner_label_and_draws_its_figures(smoke, tmp
         assert matplotlib.image.imread(tmp_path / "records" / f"{name}.png").std() > 0.05
 
 
-@pytest.mark.slow
 def test_settings_cannot_be_tried_on_test_data(smoke):
     with pytest.raises(AssertionError, match="--set needs --validate"):
         smoke("ding", "--set", "rate=0.1")
 
 
-@pytest.mark.slow
 def test_a_report_of_no_records_leaves_the_page_alone(smoke, tmp_path):
     page, text = tmp_path / "page.md", "<!-- ding: generated -->\nKept\n<!-- ding: end -->\n"
     page.write_text(text, "utf-8")

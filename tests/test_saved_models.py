@@ -29,9 +29,8 @@ def test_the_folder_is_small_and_each_model_has_a_card():
     assert models == cards != set()
 
 
-@pytest.mark.parametrize(
-    ("name", "tolerance"), [("rbm", 1), pytest.param("dbm", 1.5, marks=pytest.mark.slow)]
-)
+@pytest.mark.parametrize(("name", "tolerance"), [("rbm", 1), ("dbm", 1.5)])
+@pytest.mark.optimised
 def test_a_model_has_the_likelihood_on_its_card(name, tolerance, data_folder):
     with np.load(data_folder / "oracles/mnist_binarized_salakhutdinov_murray.npz") as file:
         test = np.unpackbits(file["test"], axis=1)
@@ -40,7 +39,6 @@ def test_a_model_has_the_likelihood_on_its_card(name, tolerance, data_folder):
     assert found.value == pytest.approx(on_card(name, "These"), abs=tolerance)
 
 
-@pytest.mark.slow
 def test_the_classifier_makes_the_errors_on_its_card(data_folder):
     def read(name, offset):
         packed = (data_folder / f"mnist/t10k-{name}-ubyte.gz").read_bytes()

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import keras_rbm as kr
-from tests.conftest import xla_flags
+from tests.conftest import xla_settings
 from tests.support import (
     SAMPLERS,
     array,
@@ -119,7 +119,7 @@ def test_training_goes_on_bit_for_bit_in_a_new_process(tmp_path):
             np.savez(path.with_suffix(".npz"), *state)
         """,
         tmp_path,
-        XLA_FLAGS=xla_flags(),
+        **xla_settings(),
     )
     for name, rbm in models.items():
         with np.load(tmp_path / f"{name}.npz") as resumed:
@@ -280,8 +280,6 @@ def test_files_from_released_versions_open_whole_and_train(path):
         found = {w.name: array(w).sum(dtype="float64") for w in layer.weights}
         assert {name: found[name] for name in sums} == pytest.approx(sums, abs=1e-6)
     assert array(model.optimizer.iterations) == expected["iterations"]
-    # Uncompiled, which for one step is quicker.
-    model.jit_compile, model.run_eagerly = False, True
     model.fit(x, x[:, 0], verbose=0)
     assert not np.array_equal(model.predict(x, verbose=0), expected["predict"])
 

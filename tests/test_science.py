@@ -27,7 +27,7 @@ def figures(pattern, out):
     return [float(found) for found in re.findall(pattern + r"(-?[\d.]+)", out)]
 
 
-@pytest.mark.slow
+@pytest.mark.optimised
 def test_an_ising_model_is_learned_from_exact_draws(run):
     out = run("ising")
     assert 0 < figures("true law: ", out)[0] < 0.05
@@ -35,7 +35,7 @@ def test_an_ising_model_is_learned_from_exact_draws(run):
     assert samples == pytest.approx(data, abs=0.05)
 
 
-@pytest.mark.slow
+@pytest.mark.optimised
 def test_a_protein_family_gives_sequences_with_its_contact(run, tmp_path):
     rng = np.random.default_rng(0)
     pairs, free = rng.choice(["DK", "ER", "wf"], 400), rng.choice([*"ACGST.X"], (400, 4))
@@ -53,8 +53,8 @@ def test_a_ragged_alignment_is_refused(run, tmp_path):
         run("proteins", "ragged.fasta")
 
 
-@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:The chains have not mixed")
+@pytest.mark.optimised
 def test_haplotypes_of_two_populations_give_both(run, tmp_path):
     rng = np.random.default_rng(0)
     bits = (np.arange(1000)[:, None] < 300) ^ (rng.random((1000, 30)) < 0.1)
@@ -66,7 +66,6 @@ def test_haplotypes_of_two_populations_give_both(run, tmp_path):
     assert np.mean(shares < 0.3) == pytest.approx(0.7, abs=0.12)
 
 
-@pytest.mark.slow
 def test_a_tables_empty_cells_are_filled_from_the_rest_of_their_rows(run):
     wine = load_wine(as_frame=True)
     table = wine.data.assign(cultivar=np.array(["one", "two", "three"])[wine.target])
@@ -81,7 +80,6 @@ def test_a_tables_empty_cells_are_filled_from_the_rest_of_their_rows(run):
     assert np.mean(errors[holes[:, :-1]] ** 2) < 0.8  # Column means give 1.
 
 
-@pytest.mark.slow
 def test_rows_that_break_a_correlation_rank_as_anomalies(run):
     rng = np.random.default_rng(0)
     rows = pd.DataFrame(rng.normal(size=(1100, 1)) + 0.2 * rng.normal(size=(1100, 4)))
@@ -94,7 +92,7 @@ def test_rows_that_break_a_correlation_rank_as_anomalies(run):
     assert len(flagged) < 5 + 12  # A twentieth of the usual rows are expected too.
 
 
-@pytest.mark.slow
+@pytest.mark.optimised
 def test_movielens_ratings_beat_item_means(run, data_folder):
     with zipfile.ZipFile(data_folder / "other/ml-latest-small.zip") as archive:
         out = run("ratings", archive.extract("ml-latest-small/ratings.csv"))

@@ -36,7 +36,6 @@ def twin_of(rbm):
     return twin
 
 
-@pytest.mark.slow
 @parametrize_with_checks(ESTIMATORS)
 def test_scikit_learns_own_checks(estimator, check):
     check(estimator)
@@ -201,7 +200,7 @@ def test_fine_tuning_that_diverges_is_an_error():
         DBNRegressor(**SMALL | {"learning_rate": 1e30}, random_state=0).fit(X, X[:, 0])
 
 
-@pytest.mark.slow
+@pytest.mark.optimised
 def test_the_defaults_beat_linear_models():
     digits, curve = load_digits(return_X_y=True), make_friedman1(1000, random_state=0)
     for (x, y), ours, linear in [

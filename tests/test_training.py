@@ -2,6 +2,7 @@ import keras
 import numpy as np
 import pytest
 from scipy.special import expit
+from scipy.stats import bernoulli
 from sklearn.datasets import load_digits
 from sklearn.model_selection import train_test_split
 
@@ -79,7 +80,6 @@ def test_each_sampler_learns_a_known_distribution(sampler):
     )
 
 
-@pytest.mark.slow
 def test_inverted_data_is_learnt_as_well():
     x, held_out = train_test_split(load_digits().data >= 12, random_state=0)
     plain = trained(x, 16, epochs=100).log_likelihood(held_out).value
@@ -120,10 +120,14 @@ def test_every_row_is_used_and_the_chains_keep_their_number(sampler, rows, batch
 def test_constant_columns_leave_everything_finite():
     x = patterns(200)
     x[:, 0], x[:, 1] = 0, 1
-    rbm = trained(x, epochs=20)
+    rbm = trained(x, epochs=200)
     assert all(np.isfinite(value).all() for value in whole_state(rbm))
-    assert -12 * np.log(2) < rbm.log_likelihood(x).value < 0
-    assert np.isfinite(rbm.log_likelihood(1 - x).value)
+    independent = -bernoulli.entropy(x.mean(axis=0)).sum()
+    assert rbm.log_likelihood(x).value > independent + 1.5
+    # A value that never occurred is unlikely, but not impossible.
+    changed = np.c_[1 - x[:, :2], x[:, 2:]]
+    odds = rbm.log_likelihood(x).value - rbm.log_likelihood(changed).value
+    assert 2 * np.log(len(x)) < odds < 2 * np.log(100 * len(x))
 
 
 @pytest.mark.parametrize("optimizer", [keras.optimizers.SGD, keras.optimizers.Adam])

@@ -9,6 +9,7 @@ from tests.oracle import Oracle, frequencies, total_variation
 from tests.support import array, compiled, rbm_of
 
 
+@pytest.mark.optimised
 def test_it_learns_and_samples_two_distant_clusters_and_follows_log_z():
     rng = np.random.default_rng(0)
     x = (rng.random((2000, 1)) < 0.25) ^ (rng.random((2000, 12)) < 0.01)
@@ -34,7 +35,7 @@ def test_it_learns_and_samples_two_distant_clusters_and_follows_log_z():
     assert weights["distances"].max() < 4 * weights["distances"][:-1].min()
 
 
-@pytest.mark.slow
+@pytest.mark.optimised
 def test_given_parameters_get_a_ladder_of_temperatures():
     oracle = Oracle.two_modes(strength=3.0)
     rbm = rbm_of(oracle, sampler="trajectory")

@@ -14,9 +14,6 @@ import numpy as np
 from benchmarks.science import common
 from examples.science import proteins
 
-OURS = ("TensorFlow", "JAX")
-FLOORS = ("Products in NumPy", "Products in XLA")
-PEERS = ("scikit-learn", "rbms", "learnergy")
 # Each contender's module in `libraries`, and the package without which it is left out.
 _LIBRARIES = {
     "TensorFlow": ("ours", "tensorflow"),

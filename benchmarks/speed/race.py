@@ -15,7 +15,8 @@ from typing import Any
 import numpy as np
 
 import keras_rbm as kr
-from benchmarks.speed.bench import OURS, PEERS, TRAINING_ROWS, Bench
+from benchmarks.speed.bench import TRAINING_ROWS, Bench
+from benchmarks.speed.works import OURS, PEERS
 
 TARGET = -110.0
 _MODEL = {"hidden": 500, "batch": 100}

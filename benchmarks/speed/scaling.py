@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from benchmarks.speed import steady
-from benchmarks.speed.bench import OURS, Bench
-from benchmarks.speed.steady import Work
+from benchmarks.speed.bench import Bench
+from benchmarks.speed.works import OURS, Work
 
 # Each size: the job, its rows and options, and the option that grows.
 _SIZES = {

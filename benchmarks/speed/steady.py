@@ -4,57 +4,19 @@ import contextlib
 import statistics
 import time
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
-from benchmarks.speed.bench import FLOORS, OURS, PEERS, Bench, Contender
+from benchmarks.speed.bench import Bench, Contender
+from benchmarks.speed.works import DEFAULT, EVERYONE, GROUPS, LARGE, OURS, PLAIN, Work
 
-_EVERYONE = (*OURS, *FLOORS, *PEERS)
-_WITH_RBMS = (*OURS, "rbms")
 # Long enough for the last contender's threads to stop spinning.
 _PAUSE = 0.1
-
-
-class Work(NamedTuple):
-    who: tuple[str, ...]
-    kind: str
-    rows: int
-    options: dict[str, Any]
-    data: str = "mnist"
-
-
-def _usual(**changes: Any) -> dict[str, Any]:
-    return {"hidden": 500, "batch": 100, **changes}
-
-
-PLAIN, DEFAULT = "PCD-1 with SGD", "The default recipe"
-# The works of one group take turns within a round, so that their ratios are from one run.
-GROUPS = [
-    {
-        PLAIN: Work(_EVERYONE, "step", 25_600, _usual()),
-        DEFAULT: Work(_WITH_RBMS, "default", 25_600, _usual()),
-    },
-    {"PCD-1 with SGD, batch 10": Work(_EVERYONE, "step", 6400, _usual(batch=10))},
-    {"Gibbs sweep, of 1000": Work(_WITH_RBMS, "gibbs", 100, {"hidden": 500, "steps": 1000})},
-    {"AIS step, of 500": Work(_WITH_RBMS, "ais", 100, {"hidden": 500, "steps": 500})},
-    {"Potts step, WW, 100 units": Work(_WITH_RBMS, "potts", 25_600, _usual(hidden=100), "ww")},
-    {
-        "Parallel tempering": Work(OURS, "default", 3200, _usual(sampler="pt")),
-        "Weight uncertainty": Work(OURS, "default", 6400, _usual(weight_uncertainty=True)),
-        "mixed_bfloat16": Work(OURS, "default", 6400, _usual(dtype="mixed_bfloat16")),
-        "DBM, 784-500-1000": Work(OURS, "default", 3200, _usual(hidden=[500, 1000])),
-    },
-]
-LARGE = {
-    "4096×4096, batch 1024": Work(
-        (*OURS, FLOORS[1], *PEERS[1:]), "step", 10_240, {"hidden": 4096, "batch": 1024}, "wide"
-    )
-}
 
 
 def measure(bench: Bench) -> dict[str, Any]:
     with contextlib.ExitStack() as stack:
         everyone, found = {}, {"about": {}, "works": {}}
-        for name in bench.available(_EVERYONE):
+        for name in bench.available(EVERYONE):
             everyone[name] = contender = stack.enter_context(bench.start(name))
             found["about"][name] = contender("about")
             found["about"][name]["import"] = time.perf_counter() - contender.started

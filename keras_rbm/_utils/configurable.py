@@ -33,7 +33,7 @@ class Configurable:
                 again = self.from_config(dict(config)).get_config()
             except TypeError as error:
                 raise ValueError(
-                    f"{type(self).__name__} cannot be made again from the arguments {list(config)}, "
+                    f"{type(self).__name__} cannot be rebuilt from the arguments {list(config)}, "
                     "so it could not be loaded. Define `get_config`."
                 ) from error
             lost = [name for name in config if repr(again[name]) != repr(config[name])]
