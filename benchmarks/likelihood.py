@@ -1,6 +1,6 @@
 """Held-out log-likelihoods of the default recipe, and estimates on published weights.
 
-Reads the folder that KERAS_RBM_DATA names; docs/datasets.md lists its files. Prints one line of
+Reads the folder that KERAS_RBM_DATA names; docs/guides/datasets.md lists its files. Prints one line of
 JSON for each case and seed:
 
     python benchmarks/likelihood.py [CASE ...] [--seeds 3] [--steps 10000] [--conservative]
@@ -102,7 +102,7 @@ def main() -> None:
     if unknown := set(options.cases) - set(CASES):
         parser.error(f"unknown cases: {sorted(unknown)}")
     if "KERAS_RBM_DATA" not in os.environ:
-        parser.error("set KERAS_RBM_DATA to the data folder; see docs/datasets.md")
+        parser.error("set KERAS_RBM_DATA to the data folder; see docs/guides/datasets.md")
     for case in options.cases or CASES:
         for seed in range(options.seeds):
             start = time.perf_counter()

@@ -3,7 +3,7 @@
 python examples/reproduce_ding.py                                  # every cell; hours
 python examples/reproduce_ding.py --data rectangles --model wrbm   # one cell
 
-Run it again to go on where it stopped. docs/papers.md has the protocol.
+Run it again to go on where it stopped. docs/results/papers.md has the protocol.
 """
 
 from reproduction import command, ding_plan, ding_report

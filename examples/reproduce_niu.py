@@ -3,7 +3,7 @@
 python examples/reproduce_niu.py                    # every cell
 python examples/reproduce_niu.py --model spc_grbm   # one cell
 
-Run it again to go on where it stopped. docs/papers.md has the protocol.
+Run it again to go on where it stopped. docs/results/papers.md has the protocol.
 """
 
 from reproduction import command, niu_plan, niu_report

@@ -67,7 +67,7 @@ def _freeze_garbage():
 @pytest.fixture(scope="session")
 def data_folder():
     if not os.environ.get("KERAS_RBM_DATA"):
-        pytest.skip("needs real data: set KERAS_RBM_DATA (see docs/datasets.md)")
+        pytest.skip("needs real data: set KERAS_RBM_DATA (see docs/guides/datasets.md)")
     return Path(os.environ["KERAS_RBM_DATA"])
 
 

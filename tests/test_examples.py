@@ -39,7 +39,7 @@ def test_the_manuals_code_runs(page, tmp_path, monkeypatch):
 
 def test_the_served_answers_are_the_models_own_even_after_malformed_requests():
     if not (mlserver := os.environ.get("KERAS_RBM_MLSERVER")):
-        pytest.skip("needs MLServer: set KERAS_RBM_MLSERVER to its program (see docs/serving.md)")
+        pytest.skip("needs MLServer: set KERAS_RBM_MLSERVER to its program (see docs/guides/serving.md)")
     out = run_example("serving/serve.py", mlserver)
     assert len(re.findall(r"HTTP 4\d\d", out)) == 7
     assert [float(gap) < 1e-4 for gap in re.findall(r"at most (\S+)", out)] == [True] * 6

@@ -40,7 +40,7 @@ def test_the_public_names_are_the_released_ones(module):
 
 @pytest.mark.parametrize("module", RELEASED, ids=lambda module: module.__name__)
 def test_the_reference_has_every_public_name(module):
-    listed = re.findall(r"^::: (\S+)", (ROOT / "docs/reference.md").read_text("utf-8"), re.M)
+    listed = re.findall(r"^::: (\S+)", (ROOT / "docs/reference/api.md").read_text("utf-8"), re.M)
     names = [name for name in module.__all__ if getattr(module, name) not in RELEASED]
     assert {f"{module.__name__}.{name}" for name in names} <= set(listed)
 
@@ -80,7 +80,7 @@ def test_nothing_is_imported_from_the_inside_of_keras():
 
 
 def test_imports_point_one_way_as_the_architecture_page_orders_them():
-    cells = re.findall(r"^\| (`.*?) \|", (ROOT / "docs/architecture.md").read_text("utf-8"), re.M)
+    cells = re.findall(r"^\| (`.*?) \|", (ROOT / "docs/reference/architecture.md").read_text("utf-8"), re.M)
     order = [*re.findall(r"`(\w+)/?`", "".join(cells)), "__init__"]
     files = imports()
     assert {file.split(".")[1] for file in files} == set(order)

@@ -17,7 +17,7 @@ PAPERS = {"ding": (ding_plan, ding_report), "niu": (niu_plan, niu_report)}
 @pytest.mark.parametrize("name", PAPERS)
 def test_the_page_shows_the_tables_of_the_records(name, tmp_path):
     report = PAPERS[name][1].report(records.results(DOCS / "records" / name), tmp_path)
-    page = (DOCS / "papers.md").read_text("utf-8")
+    page = (DOCS / "results/papers.md").read_text("utf-8")
     assert command.with_tables(page, name, report) == page
 
 

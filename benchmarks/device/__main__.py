@@ -4,7 +4,7 @@ Run it from the repository's root. It needs no data, and on JAX no TensorFlow:
 
     KERAS_BACKEND=jax python -m benchmarks.device
 
-It writes a record, and exits with 1 if a check fails. docs/devices.md explains the table.
+It writes a record, and exits with 1 if a check fails. docs/guides/devices.md explains the table.
 """
 
 import argparse

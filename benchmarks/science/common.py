@@ -17,7 +17,7 @@ def parser(description: str) -> argparse.ArgumentParser:
 
 def path(name: str) -> Path:
     if "KERAS_RBM_DATA" not in os.environ:
-        raise SystemExit("Set KERAS_RBM_DATA to the data folder; see docs/datasets.md.")
+        raise SystemExit("Set KERAS_RBM_DATA to the data folder; see docs/guides/datasets.md.")
     return Path(os.environ["KERAS_RBM_DATA"]) / name
 
 

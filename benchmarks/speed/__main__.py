@@ -4,7 +4,7 @@ Run it from the repository's root, with nothing else running:
 
     python -m benchmarks.speed --peers PYTHON_THAT_HAS_RBMS_AND_LEARNERGY
 
-Whatever is not installed is left out. docs/performance.md explains the tables.
+Whatever is not installed is left out. docs/results/performance.md explains the tables.
 """
 
 import argparse

@@ -41,7 +41,7 @@ class SavedModel(MLModel):
         result = self._signatures[name](**inputs)[name].numpy()
         if not np.isfinite(result).all():
             raise InferenceError(
-                'The result is not finite. For rows with gaps, ask for "imputed", or train the '
+                'The result is not finite. For incomplete rows, ask for "imputed", or train the '
                 "model with allow_missing=True."
             )
         output = NumpyCodec.encode_output(name, result)

@@ -38,7 +38,7 @@ def send(port: int, method: str, path: str, body: str | None = None) -> tuple[in
 
 
 def request(output: str, **inputs: Any) -> str:
-    """A body in the Open Inference Protocol. JSON has no NaN, so a gap is null."""
+    """A body in the Open Inference Protocol. JSON has no NaN, so a missing value is null."""
     encoded = [
         {
             "name": name,
@@ -106,7 +106,7 @@ def misuse(port: int, x: np.ndarray) -> None:
         "An unknown output": request("labels", x=x),
         "Too many steps": request("samples", start=x, steps=10**9, seed=0),
         "A fraction of a step": request("samples", start=x, steps=1.5, seed=0),
-        "Gaps that the model cannot take": request("features", x=x * np.nan),
+        "NaN that the model cannot take": request("features", x=x * np.nan),
     }.items():
         status, text = send(port, "POST", "infer", body)
         print(f"{fault}: HTTP {status} {text[:150]}")
