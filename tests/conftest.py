@@ -5,23 +5,13 @@ from pathlib import Path
 
 import pytest
 
+ON_JAX = os.environ.get("KERAS_BACKEND") == "jax"
+# Most models here are tiny, so compiling takes longer than running. Each flag about halves it.
+# The first is an "extra option", which an XLA that no longer has it ignores.
+QUICK_EMITTERS = "--xla_backend_extra_options=xla_cpu_disable_new_fusion_emitters=true"
+os.environ.setdefault("XLA_FLAGS", f"{QUICK_EMITTERS} --xla_backend_optimization_level=0")
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
 os.environ.setdefault("MPLBACKEND", "agg")
-ON_JAX = os.environ.get("KERAS_BACKEND") == "jax"
-# Most models here are tiny, so compiling takes longer than running. This halves it. TensorFlow's
-# XLA reads its flags once, so there only `support.run_script` gives a test the usual level.
-os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
-
-
-def xla_settings():
-    """The environment in which a new process compiles as this one does."""
-    if not ON_JAX:
-        return {}
-    import jax
-
-    # This flag saves a third of the compiling. An XLA that does not know it aborts.
-    flags = "--xla_cpu_use_fusion_emitters=false" * (jax.__version_info__ < (0, 11))
-    return {"XLA_FLAGS": flags, "JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}
 
 
 def pytest_configure(config):
@@ -35,13 +25,13 @@ def pytest_configure(config):
     os.environ["JAX_COMPILATION_CACHE_DIR"] = cache.name
     os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
     if ON_JAX:
+        os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
         import jax
 
-        # JAX reads the flags once, so they need not stay where TensorFlow would find them.
+        # XLA reads its flags once, whereas JAX's own switch can change from test to test.
         with pytest.MonkeyPatch.context() as patch:
-            patch.setenv("XLA_FLAGS", xla_settings()["XLA_FLAGS"])
+            patch.setenv("XLA_FLAGS", QUICK_EMITTERS)
             jax.jit(abs)(1.0)
-        jax.config.update("jax_disable_most_optimizations", True)
 
 
 @pytest.fixture(autouse=True)
@@ -57,9 +47,21 @@ def _optimise_where_marked(request):
 
 
 @pytest.fixture(autouse=True)
-def _freeze_garbage():
-    """Compiled graphs stay cached, and each later collection would walk through all of them."""
+def _keep_collections_short():
+    """Otherwise each collection would walk through all the libraries and the cached graphs."""
     yield
+    gc.collect()
+    gc.freeze()
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _free_programs():
+    yield
+    if ON_JAX:
+        import jax
+
+        jax.clear_caches()
+    gc.unfreeze()
     gc.collect()
     gc.freeze()
 

@@ -14,6 +14,7 @@ import keras_rbm as kr
 from keras_rbm.core.machine import Machine
 from keras_rbm.couplings.dense import Dense
 from keras_rbm.layers import learning
+from tests.conftest import QUICK_EMITTERS
 
 SAMPLERS = ["cd", "pcd", "fpcd", "pt"]
 can_profile = pytest.mark.skipif(
@@ -97,9 +98,10 @@ def run_python(code, *arguments, without=(), **environment):
     return run_command("-c", preamble + textwrap.dedent(code), *arguments, **environment)
 
 
-def run_script(path, *arguments, **environment):
-    """Runs a file in a process of its own, where XLA optimises as it does for users."""
-    return run_command(path, *arguments, XLA_FLAGS="", **environment)
+def run_script(path, *arguments, flags=QUICK_EMITTERS, **environment):
+    """Runs a file in a process of its own, where XLA optimises. Users have no `flags`."""
+    environment |= {"XLA_FLAGS": flags, "JAX_DISABLE_MOST_OPTIMIZATIONS": "0"}
+    return run_command(path, *arguments, **environment)
 
 
 def run_command(*arguments, **environment):

@@ -33,7 +33,7 @@ def test_the_manuals_code_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     code = "".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.S))
     Path("page.py").write_text(code, "utf-8")
-    run_script("page.py")
+    run_script("page.py", flags="")
     assert len(list(tmp_path.glob("output/**/1/saved_model.pb"))) == 1
 
 

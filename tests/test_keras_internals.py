@@ -32,6 +32,7 @@ def test_a_tracked_variable_is_a_weight_that_follows_its_layer(trainable):
 def test_a_backup_leaves_its_epoch_on_the_model_for_one_fit(tmp_path):
     model = keras.Sequential([keras.Input((1,)), keras.layers.Dense(1)])
     model.compile()
+    model.optimizer.build(model.trainable_variables)
     backup = keras.callbacks.BackupAndRestore(tmp_path)
     backup.set_model(model)
     backup.on_epoch_end(4)

@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 
 import keras_rbm as kr
-from tests.conftest import xla_settings
 from tests.support import (
     SAMPLERS,
     array,
@@ -119,7 +118,6 @@ def test_training_goes_on_bit_for_bit_in_a_new_process(tmp_path):
             np.savez(path.with_suffix(".npz"), *state)
         """,
         tmp_path,
-        **xla_settings(),
     )
     for name, rbm in models.items():
         with np.load(tmp_path / f"{name}.npz") as resumed:

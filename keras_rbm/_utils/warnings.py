@@ -4,7 +4,7 @@ import inspect
 import warnings
 
 # The packages whose frames lie between a user's call and a warning.
-_BETWEEN = ("keras_rbm", "keras", "tensorflow_datasets")
+_BETWEEN = ("keras_rbm", "keras", "tensorflow_datasets", "contextlib")
 
 
 def warn(message: str) -> None:
