@@ -1,7 +1,7 @@
 """Held-out log-likelihoods of the default recipe, and estimates on published weights.
 
-Reads the folder that KERAS_RBM_DATA names; docs/guides/datasets.md lists its files. Prints one line of
-JSON for each case and seed:
+Reads the folder that KERAS_RBM_DATA names; docs/guides/datasets.md lists its files. Prints one
+line of JSON for each case and seed:
 
     python benchmarks/likelihood.py [CASE ...] [--seeds 3] [--steps 10000] [--conservative]
 """

@@ -34,6 +34,11 @@ def pytest_configure(config):
             jax.jit(abs)(1.0)
 
 
+def pytest_itemcollected(item):
+    if item.get_closest_marker("both"):
+        item.add_marker("core")
+
+
 @pytest.fixture(autouse=True)
 def _optimise_where_marked(request):
     if not (ON_JAX and request.node.get_closest_marker("optimised")):

@@ -1,7 +1,8 @@
 """Unit types, couplings, samplers and kinds of model, crossed.
 
 Every combination is constructed, and refused if and only if a stated rule says so. Compiling takes
-seconds, so those that train are a subset that holds every allowed pair of choices.
+seconds, so those that train are a subset that holds every allowed pair of choices. The core
+suite trains fewer still, which hold every single choice.
 """
 
 import itertools
@@ -47,12 +48,13 @@ def make(kind, visible, hidden, coupling, sampler):
     return model(units, visible=visible, hidden=hidden, sampler=sampler, seed=0, **options)
 
 
-def covering(cases):
-    pairs = {case: set(itertools.combinations(enumerate(case), 2)) for case in cases}
-    missing = set().union(*pairs.values())
+def covering(cases, size=2):
+    """Few of the cases, which still hold every set of `size` choices that any of them does."""
+    sets = {case: set(itertools.combinations(enumerate(case), size)) for case in cases}
+    missing = set().union(*sets.values())
     while missing:
-        best = max(cases, key=lambda case: len(pairs[case] & missing))
-        missing -= pairs[best]
+        best = max(cases, key=lambda case: len(sets[case] & missing))
+        missing -= sets[best]
         yield best
 
 
@@ -76,6 +78,7 @@ CASES += [
     ("dbn", "categorical", "potts", "uncertain", "trajectory"),
     ("rbm", "gaussian", "spike_slab", "plain", "trajectory"),
 ]
+CORE = list(covering(CASES, 1))
 
 
 def proposed(visible, x):
@@ -93,7 +96,7 @@ def proposed(visible, x):
 
 @pytest.mark.parametrize(
     "case",
-    [pytest.param(c, marks=[pytest.mark.core] * (i == 12)) for i, c in enumerate(CASES)],
+    [pytest.param(case, marks=[pytest.mark.core] * (case in CORE)) for case in CASES],
     ids="-".join,
 )
 def test_it_trains_saves_resumes_and_exports(case, tmp_path):

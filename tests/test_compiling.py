@@ -38,7 +38,7 @@ def programs(monkeypatch):
     return shapes
 
 
-@pytest.mark.core
+@pytest.mark.both
 def test_new_numbers_of_rows_need_no_new_step(programs, monkeypatch, tf):
     rbm, traces = compiled(), []
     step = rbm._trainer.train_on

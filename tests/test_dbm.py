@@ -29,6 +29,7 @@ def mean_field(oracle, x, sweeps=200):
     return means, bound - oracle.log_z
 
 
+@pytest.mark.core
 @pytest.mark.parametrize("sizes", SIZES)
 def test_the_bound_rises_with_each_sweep_and_stays_below_the_exact_value(sizes):
     oracle, x, last = Oracle.random(sizes, scale=2.0), all_states(3), -np.inf
@@ -55,6 +56,7 @@ def test_each_row_stops_when_it_has_converged():
     np.testing.assert_allclose(loose.predict(x, batch_size=1), loose.predict(x), atol=1e-6)
 
 
+@pytest.mark.core
 @pytest.mark.parametrize("sizes", SIZES)
 def test_a_step_contrasts_mean_field_with_the_models_own_statistics(sizes):
     oracle, x = Oracle.random(sizes), all_states(3)[[1, 2, 7]]
@@ -71,6 +73,7 @@ def test_a_step_contrasts_mean_field_with_the_models_own_statistics(sizes):
         np.testing.assert_allclose(after.kernels[i] - kernel, gradient, atol=0.01)
 
 
+@pytest.mark.core
 @pytest.mark.parametrize("sampler", ["pcd", kr.samplers.ParallelTempering(3)], ids=["pcd", "pt"])
 def test_samples_have_the_exact_law(sampler):
     oracle = Oracle.random((3, 2, 2, 2))
@@ -112,6 +115,7 @@ def test_the_end_rbms_double_their_kernel_and_the_middle_one_is_halved():
         np.testing.assert_allclose(found.biases[i], shared, atol=1e-6)
 
 
+@pytest.mark.core
 def test_pretraining_gives_a_good_start_that_fit_keeps_and_improves():
     x, dbm = patterns(1000, 8), kr.DBM([5, 3], seed=0)
     dbm.pretrain(x, 60, verbose=0)

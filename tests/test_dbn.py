@@ -34,6 +34,7 @@ def exact(rbms):
     return law, bound
 
 
+@pytest.mark.core
 @pytest.mark.parametrize("depth", [2, 3])
 def test_samples_and_the_bound_agree_with_enumeration(depth):
     dbn, (law, bound) = dbn_of(RBMS[:depth]), exact(RBMS[:depth])
@@ -54,6 +55,7 @@ def test_with_a_transposed_second_layer_the_bound_is_the_first_rbms_likelihood()
     np.testing.assert_allclose(dbn.predict(x), hidden, atol=1e-6)
 
 
+@pytest.mark.core
 def test_one_fit_trains_each_layer_in_turn_as_an_rbm(tmp_path):
     dbn, kernels = new(), []
     watch = keras.callbacks.LambdaCallback(

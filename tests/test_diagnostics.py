@@ -43,7 +43,7 @@ def test_real_means_are_compared_in_standard_deviations_wherever_the_origin_is()
     assert np.isnan(found.mean_correlation)
 
 
-def test_gaps_do_not_shrink_the_pairs():
+def test_missing_values_do_not_shrink_the_pairs():
     x = patterns(5000)
     found = kr.diagnostics.compare(x, np.where(RNG.random(x.shape) < 0.5, np.nan, x))
     np.testing.assert_allclose(*found.pairs, atol=0.02)

@@ -27,7 +27,8 @@ def pair(kind, **options):
     return table, kr.RBM.from_parameters(**table.parameters[0], **options)
 
 
-@pytest.mark.parametrize("kind", ["spins", "potts", pytest.param("mixed", marks=pytest.mark.core)])
+@pytest.mark.core
+@pytest.mark.parametrize("kind", ["spins", "potts", "mixed"])
 def test_likelihoods_features_and_samples_agree_with_enumeration(kind):
     table, rbm = pair(kind)
     x = table.rows
@@ -47,6 +48,7 @@ def test_the_pseudo_likelihood_agrees_with_enumeration(kind):
     np.testing.assert_allclose(rbm.pseudo_likelihood(x), expected, atol=1e-4)
 
 
+@pytest.mark.core
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_step_with_long_chains_is_the_exact_gradient(kind):
     table, rbm = pair(kind, sampler=kr.samplers.PersistentCD(50, chains=50_000), centered=False)

@@ -26,20 +26,36 @@ def test_the_example_trains_scores_and_writes_its_files(tmp_path):
     assert keras.saving.load_model(tmp_path / "rbm.keras").sample(steps=1).shape == (1, 8, 8)
 
 
+def code_of(page):
+    return "".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.S))
+
+
 @pytest.mark.parametrize(
-    "page", [pytest.param("README.md", marks=pytest.mark.core), "docs/tutorial.md"]
+    "page", [pytest.param("README.md", marks=pytest.mark.both), "docs/tutorial.md"]
 )
 def test_the_manuals_code_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    code = "".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.S))
-    Path("page.py").write_text(code, "utf-8")
+    Path("page.py").write_text(code_of(page), "utf-8")
     run_script("page.py", flags="")
     assert len(list(tmp_path.glob("output/**/1/saved_model.pb"))) == 1
 
 
+@pytest.mark.both
+def test_the_guide_to_extending_runs_and_its_models_learn(capsys):
+    names = {"__name__": "guide"}
+    exec(code_of("docs/guides/extending.md"), names)
+    *_, likelihood, restarts, shape, accuracy = capsys.readouterr().out.splitlines()
+    assert float(likelihood.split()[0]) > -3.4  # The true law scores −3.3, and free bits −5.5.
+    assert float(restarts) == pytest.approx(0.01, abs=0.01)
+    assert shape == "(2, 4, 2)"
+    assert float(accuracy) > 0.98
+
+
 def test_the_served_answers_are_the_models_own_even_after_malformed_requests():
     if not (mlserver := os.environ.get("KERAS_RBM_MLSERVER")):
-        pytest.skip("needs MLServer: set KERAS_RBM_MLSERVER to its program (see docs/guides/serving.md)")
+        pytest.skip(
+            "needs MLServer: set KERAS_RBM_MLSERVER to its program (see docs/guides/serving.md)"
+        )
     out = run_example("serving/serve.py", mlserver)
     assert len(re.findall(r"HTTP 4\d\d", out)) == 7
     assert [float(gap) < 1e-4 for gap in re.findall(r"at most (\S+)", out)] == [True] * 6

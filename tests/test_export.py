@@ -5,7 +5,7 @@ import pytest
 import keras_rbm as kr
 from tests.support import array, assert_same, patterns, run_python, trained
 
-pytestmark = pytest.mark.core
+pytestmark = pytest.mark.both
 X = patterns(300).reshape(-1, 3, 4)
 
 

@@ -20,7 +20,7 @@ from keras_rbm.units import Bernoulli, Categorical, Gaussian, Mixed, SpikeSlab
 from tests.oracle import Oracle, all_states, frequencies, total_variation
 from tests.support import array, assert_same, compiled, patterns, rbm_of, tensor, whole_state
 
-pytestmark = pytest.mark.core
+pytestmark = pytest.mark.both
 EXAMPLES = Path(__file__).parents[1] / "examples" / "extending"
 
 

@@ -17,6 +17,7 @@ def test_features_reconstructions_and_free_energies_equal_the_table():
     np.testing.assert_allclose(rbm.free_energy(x), free_energy, atol=1e-5)
 
 
+@pytest.mark.core
 def test_samples_have_the_exact_law():
     oracle = Oracle.random((4, 3), scale=1.5)
     draws = rbm_of(oracle).sample(100_000, steps=60, seed=0)

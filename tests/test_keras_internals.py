@@ -11,7 +11,7 @@ import pytest
 from keras_rbm._utils import keras_internals
 from tests.support import can_profile
 
-pytestmark = pytest.mark.core
+pytestmark = pytest.mark.both
 
 
 def test_own_weights_are_a_layers_without_those_of_its_inner_layers():

@@ -17,6 +17,7 @@ def network(layer, *before):
     return model
 
 
+@pytest.mark.core
 def test_the_output_is_the_hidden_means_in_a_functional_model():
     layer = kr.layers.RBMLayer(3, kernel_initializer="he_normal")
     inputs = keras.Input((2, 4))
@@ -37,6 +38,7 @@ def test_without_a_generative_weight_it_learns_by_backpropagation_alone():
     assert not any(array(w).any() for w in layer.weights if w.name.startswith("chains"))
 
 
+@pytest.mark.core
 @pytest.mark.parametrize("sampler", ["cd", "pt"])
 def test_hybrid_training_learns_labels_and_the_distribution(sampler):
     keras.utils.set_random_seed(0)
@@ -77,6 +79,7 @@ def test_the_generative_loss_is_scaled_and_spares_earlier_layers():
     assert abs(two - one).max() > 1e-3
 
 
+@pytest.mark.core
 def test_a_hybrid_model_resumes_exactly_from_a_file(tmp_path):
     model = network(kr.layers.RBMLayer(3, generative_weight=0.5, sampler="pt"))
     model.fit(X, Y, verbose=0, shuffle=False)
@@ -107,6 +110,7 @@ def test_adapting_a_trained_layer_leaves_its_output_alone(visible):
     np.testing.assert_allclose(array(layer(X)), before, atol=1e-5)
 
 
+@pytest.mark.core
 def test_a_deep_layer_learns_labels_and_the_distribution():
     keras.utils.set_random_seed(0)
     layer = kr.layers.DBMLayer([5, 3], generative_weight=0.3, mean_field_steps=4)

@@ -98,8 +98,8 @@ def test_raise_weights_average_to_the_probability_under_the_annealing_process():
     np.testing.assert_allclose(estimate, annealed, rtol=0.03)
 
 
+@pytest.mark.both
 @pytest.mark.parametrize("method", ["ais", "reverse_ais", "raise"])
-@pytest.mark.core
 def test_annealed_estimates_through_the_model(method):
     oracle = Oracle.random((6, 4), scale=2.0)
     rbm, x = rbm_of(oracle), oracle.draw(40)

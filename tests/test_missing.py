@@ -64,7 +64,7 @@ def test_a_dbn_imputes_by_its_own_law_and_bounds_its_likelihood():
     assert dbn.log_likelihood(x.repeat(100, axis=0)).value < lower.log_probability(x).mean()
 
 
-def test_the_gradient_sums_the_gaps_out():
+def test_the_gradient_sums_missing_values_out():
     sampler = kr.samplers.PersistentCD(50, chains=50_000)
     model = rbm(sampler=sampler, centered=False, allow_missing=True, missing_steps=30)
     model.layer.adapt(X)
@@ -72,7 +72,7 @@ def test_the_gradient_sums_the_gaps_out():
 
 
 @pytest.mark.core
-def test_gaps_start_from_the_chains_that_suit_the_observed_values():
+def test_missing_values_start_from_the_chains_that_suit_the_observed_values():
     # Two modes that no sweep leaves. A quarter of the chains are in the one with every bit on.
     frozen = kr.RBM.from_parameters(np.full((9, 1), 2 * np.log(9)), np.full(9, -np.log(9)), [-19.8])
     chains = None, tensor(np.arange(100)[:, None] < 25)
@@ -86,7 +86,7 @@ def test_gaps_start_from_the_chains_that_suit_the_observed_values():
 @pytest.mark.parametrize(
     ("bias", "shares"), [pytest.param(-20, [0.3, 0, 0.2], marks=pytest.mark.core), (-29, 0)]
 )
-def test_chains_restart_by_weights_and_gaps_only_from_clearly_likelier_rows(bias, shares):
+def test_chains_restart_by_weights_and_missing_values_only_from_clearly_likelier_rows(bias, shares):
     # Each visible unit copies its own hidden one, so a chain stays where it is put.
     frozen = kr.RBM.from_parameters(60 * np.eye(3), np.full(3, -30), np.full(3, bias))
     rows, zeros = tensor(np.eye(3)), tensor(np.zeros((20_000, 3)))
@@ -97,7 +97,7 @@ def test_chains_restart_by_weights_and_gaps_only_from_clearly_likelier_rows(bias
     np.testing.assert_allclose(array(negative[0]).mean(0), shares, rtol=0.04)
 
 
-def test_gaps_do_not_upset_the_odds_between_clusters():
+def test_missing_values_do_not_upset_the_odds_between_clusters():
     rng = np.random.default_rng(0)
     x = (rng.random((2000, 1)) < 0.2) ^ (rng.random((2000, 8)) < 0.03)
     model = compiled(3, allow_missing=True)
@@ -108,7 +108,7 @@ def test_gaps_do_not_upset_the_odds_between_clusters():
 
 @pytest.mark.parametrize("deep", [False, True])
 @pytest.mark.optimised
-def test_digits_that_are_mostly_gaps_do_not_drive_training_into_a_false_mode(deep, data_folder):
+def test_digits_that_are_mostly_missing_do_not_drive_training_into_a_false_mode(deep, data_folder):
     with np.load(data_folder / "oracles/mnist_binarized_salakhutdinov_murray.npz") as file:
         whole = np.unpackbits(file["train"][::3], axis=1)
     x, options = holed(whole, 0.8), {"allow_missing": True, "seed": 0}
@@ -120,7 +120,7 @@ def test_digits_that_are_mostly_gaps_do_not_drive_training_into_a_false_mode(dee
     assert own < 0.9 * means  # A false mode gives three times the error of the means.
 
 
-def test_the_likelihood_of_a_row_with_gaps_is_a_close_lower_bound():
+def test_the_likelihood_of_a_partial_row_is_a_close_lower_bound():
     table = Table.random(UNITS, [BIT] * 3, scale=0.4)
     model = rbm(table, allow_missing=True)
     found = model.log_likelihood(X)
@@ -133,7 +133,7 @@ def test_the_likelihood_of_a_row_with_gaps_is_a_close_lower_bound():
         model.log_likelihood(X, "raise")
 
 
-def test_training_around_gaps_recovers_the_law_and_ignores_what_a_mask_hides():
+def test_training_around_missing_values_recovers_the_law_and_ignores_what_a_mask_hides():
     truth = Table.random([BIT] * 6, [BIT] * 2, scale=2.5)
     x = truth.draw(4000)
     hidden = np.isnan(holed(x))
@@ -147,7 +147,7 @@ def test_training_around_gaps_recovers_the_law_and_ignores_what_a_mask_hides():
     assert truth.visible @ np.log(truth.visible / learnt.visible) < 0.05
 
 
-def test_allowing_gaps_changes_nothing_where_there_are_none():
+def test_allowing_missing_values_changes_nothing_where_there_are_none():
     models = [compiled(allow_missing=allowed) for allowed in (False, True)]
     for model in models:
         model.fit(patterns(50), batch_size=10, verbose=0)

@@ -80,7 +80,9 @@ def test_nothing_is_imported_from_the_inside_of_keras():
 
 
 def test_imports_point_one_way_as_the_architecture_page_orders_them():
-    cells = re.findall(r"^\| (`.*?) \|", (ROOT / "docs/reference/architecture.md").read_text("utf-8"), re.M)
+    cells = re.findall(
+        r"^\| (`.*?) \|", (ROOT / "docs/reference/architecture.md").read_text("utf-8"), re.M
+    )
     order = [*re.findall(r"`(\w+)/?`", "".join(cells)), "__init__"]
     files = imports()
     assert {file.split(".")[1] for file in files} == set(order)
@@ -97,7 +99,7 @@ def test_imports_point_one_way_as_the_architecture_page_orders_them():
     graph.prepare()  # Raises on a cycle.
 
 
-@pytest.mark.core
+@pytest.mark.both
 def test_the_import_is_silent_and_loads_no_further_library():
     out = run_python(
         """

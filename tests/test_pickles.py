@@ -10,7 +10,7 @@ import keras_rbm as kr
 from saved_models.pickles import FOLDER, OBJECTS, X, outputs
 from tests.support import array
 
-pytestmark = [pytest.mark.core, pytest.mark.filterwarnings("ignore:Trying to unpickle estimator")]
+pytestmark = [pytest.mark.both, pytest.mark.filterwarnings("ignore:Trying to unpickle estimator")]
 PICKLES = sorted(FOLDER.glob("*.pkl"))
 
 

@@ -83,6 +83,7 @@ def test_a_litert_file_that_would_not_run_or_open_is_refused(tmp_path):
         built(kr.RBM(2)).export(tmp_path / "a.bin", "litert")
 
 
+@pytest.mark.both
 @pytest.mark.skipif(not ON_JAX, reason="TensorFlow converts")
 def test_on_jax_the_error_says_how_to_convert(tmp_path):
     with pytest.raises(ValueError, match="KERAS_BACKEND=tensorflow"):

@@ -18,7 +18,7 @@ def rounded(x, dtype):
     return array(ops.cast(ops.cast(tensor(x), dtype), "float32")).astype("float64")
 
 
-@pytest.mark.core
+@pytest.mark.both
 @pytest.mark.parametrize("half", HALVES)
 def test_a_product_rounds_its_factors_and_not_its_sum_or_a_tiny_gradient(half):
     rng = np.random.default_rng(0)

@@ -13,7 +13,7 @@ import keras_rbm as kr
 from keras_rbm.backend import probability
 from tests.support import array, assert_same, compiled, patterns, tensor, whole_state
 
-pytestmark = pytest.mark.core
+pytestmark = pytest.mark.both
 tfd, tfb = probability.library().distributions, probability.library().bijectors
 HALVES = tfd.Categorical(probs=[0.25, 0.75])
 

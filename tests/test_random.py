@@ -5,7 +5,7 @@ from scipy import stats
 from keras_rbm import backend, random
 from tests.support import array
 
-pytestmark = pytest.mark.core
+pytestmark = pytest.mark.both
 
 
 def draws(key, count=200_000):

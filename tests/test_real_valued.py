@@ -37,6 +37,7 @@ def gaussian(kernel=KERNEL, **options):
     return kr.RBM.from_parameters(kernel, MEAN, BIAS, **options)
 
 
+@pytest.mark.core
 def test_the_likelihood_is_that_of_a_mixture_of_gaussians():
     rbm = gaussian()
     expected = log_density(rbm.get_parameters(), ROWS)
@@ -55,6 +56,7 @@ def test_uncoupled_units_are_drawn_with_their_spread():
     assert (drawn.mean(), drawn.std()) == pytest.approx((2, 0.5), abs=0.015)
 
 
+@pytest.mark.core
 def test_a_step_with_long_chains_is_the_exact_gradient_in_every_parameter():
     sampler = kr.samplers.ParallelTempering(2, steps=100, chains=100_000)
     rbm = gaussian(KERNEL / 2, sampler=sampler, centered=False)
@@ -83,6 +85,7 @@ def test_gaussian_units_on_both_sides_are_one_gaussian():
     np.testing.assert_allclose(found.per_row, law.logpdf(ROWS), atol=0.05)
 
 
+@pytest.mark.core
 def test_a_pooled_spike_and_slab_model_is_a_mixture_with_full_covariances():
     rng, alpha = np.random.default_rng(1), 2.0
     kernel, mu = rng.normal(size=(2, 6)), rng.normal(size=6) / 2
@@ -130,6 +133,7 @@ def test_slabs_that_differ_only_in_their_scale_take_the_same_first_step():
     np.testing.assert_allclose(steps[1], steps[0], rtol=0.02)
 
 
+@pytest.mark.core
 def test_a_truncated_models_density_sums_to_one():
     x = (np.arange(4000)[:, None] + 0.5) / 200
     options = {"visible": "truncated_gaussian", "visible_scale": 0.7, "seed": 0}
@@ -169,6 +173,7 @@ def test_the_limit_clips_large_singular_values_and_spares_small_ones(shape, larg
         np.testing.assert_allclose(found[::-1][values < 0.85], values[values < 0.85], rtol=1e-3)
 
 
+@pytest.mark.core
 @pytest.mark.parametrize("uncertain", [False, kr.WeightUncertainty(1.0)], ids=["plain", "noisy"])
 def test_spike_and_slab_stays_normalisable_at_every_step(uncertain):
     x = np.random.default_rng(0).standard_cauchy((200, 1)).repeat(3, axis=1)

@@ -42,6 +42,7 @@ def visible_law(transitions):
     return frequencies(np.concatenate([t.negative[0] for t in transitions]))
 
 
+@pytest.mark.core
 @pytest.mark.parametrize("steps", [1, 3])
 def test_cd_draws_from_the_k_step_transition_of_the_data(steps):
     oracle = Oracle.random((3, 2), scale=2.0, seed=4)
@@ -54,6 +55,7 @@ def test_cd_draws_from_the_k_step_transition_of_the_data(steps):
     assert min(total_variation(law, laws[steps + off]) for off in (-1, 1)) > 0.012
 
 
+@pytest.mark.core
 @pytest.mark.parametrize(
     "sampler",
     [
@@ -72,6 +74,7 @@ def test_persistent_chains_have_the_exact_stationary_law(sampler):
     assert total_variation(frequencies(joint), oracle.joint) < 0.015
 
 
+@pytest.mark.core
 def test_tempering_is_exact_on_a_deep_machine():
     oracle = Oracle.random((2, 3, 2), scale=1.5)
     transitions = run(ParallelTempering(4, chains=1000), oracle, 250)[50:]
@@ -79,6 +82,7 @@ def test_tempering_is_exact_on_a_deep_machine():
     assert total_variation(frequencies(joint), oracle.joint) < 0.015
 
 
+@pytest.mark.core
 def test_tempering_weighs_modes_that_gibbs_cannot_cross():
     oracle = Oracle.two_modes()
     even = machine_of(oracle).based_on([tensor(np.full(size, 0.5)) for size in oracle.sizes])
@@ -147,6 +151,7 @@ def test_fast_chains_sample_the_sum_of_slow_and_fast_weights():
     assert total_variation(law, both.visible) < 0.01
 
 
+@pytest.mark.core
 def test_fast_weights_decay_and_climb_the_centered_gradient():
     oracle, data = Oracle.random((3, 2)), Oracle.random((3, 2), seed=1).draw(50)
     positive = oracle.statistics(frequencies(data))

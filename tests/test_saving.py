@@ -269,6 +269,7 @@ def test_there_are_fixtures():
     assert len(FIXTURES) >= 17
 
 
+@pytest.mark.both
 @pytest.mark.parametrize("path", FIXTURES, ids=lambda path: path.stem)
 def test_files_from_released_versions_open_whole_and_train(path):
     model, expected = kr.load_model(path), json.loads(path.with_suffix(".json").read_text())

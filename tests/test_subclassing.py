@@ -12,7 +12,7 @@ import keras_rbm as kr
 from keras_rbm import backend
 from tests.support import array, assert_same, can_profile, compiled, patterns, trained, whole_state
 
-pytestmark = pytest.mark.core
+pytestmark = pytest.mark.both
 X = patterns(40, 6).reshape(-1, 2, 3)
 Y, WEIGHTS = np.arange(40), np.linspace(1, 5, 40)
 

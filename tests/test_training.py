@@ -138,7 +138,7 @@ def test_divergence_stops_training_with_finite_weights(optimizer):
     assert all(np.isfinite(value).all() for value in whole_state(rbm))
 
 
-@pytest.mark.core
+@pytest.mark.both
 def test_evaluation_gives_real_values_averaged_over_rows():
     x = patterns(53, 8)
     rbm = trained(patterns(500, 8), epochs=10)
@@ -193,10 +193,10 @@ def test_any_optimiser_schedule_regulariser_and_constraint_apply():
     assert rbm.get_parameters()["kernel"].min() == 0
 
 
+@pytest.mark.both
 @pytest.mark.parametrize(
     "options", [{"jit_compile": False}, {"run_eagerly": True}, {"steps_per_execution": 2}], ids=str
 )
-@pytest.mark.core
 def test_every_way_of_running_the_step_gives_the_same_model(options):
     x = patterns(25)
     other = kr.RBM(4, seed=0)

@@ -17,7 +17,7 @@ X, HELD_OUT = patterns(200).reshape(-1, 3, 4), patterns(100, seed=1).reshape(-1,
 BEST = {"monitor": "val_log_likelihood", "mode": "max"}
 
 
-@pytest.mark.core
+@pytest.mark.both
 def test_early_stopping_a_checkpoint_and_a_log_agree_on_the_best_epoch(tmp_path):
     # The likelihood is still rising in the fourth epoch. Then a far higher rate ruins it.
     rates = keras.callbacks.LearningRateScheduler(lambda epoch: 0.005 if epoch < 4 else 5.0)
@@ -51,7 +51,7 @@ def events(folder):
     }
 
 
-@pytest.mark.core
+@pytest.mark.both
 def test_tensorboard_gets_logs_histograms_and_pictures_and_training_is_the_same(tmp_path, tf):
     pytest.importorskip("tensorboard")
     callbacks = [

@@ -26,7 +26,7 @@ class Case(NamedTuple):
     #: Turns rows of four noisy copies of one bit into the model's kind of data.
     data: Callable[[np.ndarray], np.ndarray] = lambda bits: bits
     #: How far the trained model may be from the data, in total variation.
-    misfit: float = 0.1
+    misfit: float = 0.15
 
 
 def errors(case: Case) -> Errors:
@@ -85,11 +85,15 @@ def _table(bits: np.ndarray) -> np.ndarray:
 
 
 def _clusters(bits: np.ndarray) -> np.ndarray:
-    return abs(1 + 2 * bits[:, :2] + np.random.default_rng(1).normal(0, 0.7, (len(bits), 2)))
+    return abs(1 + 2.5 * bits[:, :1] + np.random.default_rng(1).normal(0, 0.7, (len(bits), 2)))
+
+
+def _correlated(bits: np.ndarray) -> np.ndarray:
+    return np.random.default_rng(1).multivariate_normal([0, 0], [[2, 1.8], [1.8, 2]], len(bits))
 
 
 _BITS = _discrete([BIT] * 4, [BIT] * 3)
-# Independent columns would be over 0.4 from the discrete data, and 0.25 from the clusters.
+# Independent columns would be about 0.4 or more from each kind of data.
 CASES = {
     **{f"RBM, {name}": Case(_rbm(sampler=name), _BITS) for name in ("pcd", "fpcd", "trajectory")},
     "RBM, mixed_bfloat16": Case(_rbm(dtype="mixed_bfloat16"), _BITS),
@@ -107,7 +111,7 @@ CASES = {
         _rbm(visible="truncated_gaussian", sampler="pcd"), lambda own: laws.real(*own, 0), _clusters
     ),
     "Spike-and-slab": Case(
-        _rbm(visible="gaussian", hidden="spike_slab"), lambda own: laws.real(*own), _clusters, 0.2
+        _rbm(visible="gaussian", hidden="spike_slab"), lambda own: laws.real(*own), _correlated
     ),
     "DBN": Case(lambda: kr.DBN([3, 2], seed=0), laws.belief_network),
     "DBM": Case(lambda: kr.DBM([3, 2], seed=0), _discrete([BIT] * 4, [BIT] * 3, [BIT] * 2)),

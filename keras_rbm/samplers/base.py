@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from keras_rbm._utils import arguments
 from keras_rbm._utils.configurable import Configurable
-from keras_rbm._utils.overrides import overrides
 from keras_rbm.backend import Logs, Tensor
 from keras_rbm.core import generation
 from keras_rbm.core.machine import Machine, State
@@ -74,11 +73,12 @@ class Sampler(Configurable, abc.ABC):
     needs_steady_odds = False
     #: Whether `generate` passes between modes that Gibbs chains do not leave.
     tempers = False
+    #: Whether its chains outlive a step.
+    persistent = False
 
-    @property
-    def persistent(self) -> bool:
-        """Whether its chains outlive a step."""
-        return overrides(self, Sampler, ["initial_state"])
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        cls.persistent = cls.initial_state is not Sampler.initial_state
 
     def check_layers(self, layers: Sequence[Units]) -> None:
         """Raises if this sampler cannot train layers of these types."""
