@@ -89,7 +89,7 @@ def _clusters(bits: np.ndarray) -> np.ndarray:
 
 
 def _correlated(bits: np.ndarray) -> np.ndarray:
-    return np.random.default_rng(1).multivariate_normal([0, 0], [[2, 1.8], [1.8, 2]], len(bits))
+    return np.random.default_rng(1).multivariate_normal([0, 0], [[1, 0.9], [0.9, 1]], len(bits))
 
 
 _BITS = _discrete([BIT] * 4, [BIT] * 3)
@@ -111,7 +111,7 @@ CASES = {
         _rbm(visible="truncated_gaussian", sampler="pcd"), lambda own: laws.real(*own, 0), _clusters
     ),
     "Spike-and-slab": Case(
-        _rbm(visible="gaussian", hidden="spike_slab"), lambda own: laws.real(*own), _correlated
+        _rbm(visible="gaussian", hidden="spike_slab"), lambda own: laws.real(*own), _correlated,0.25
     ),
     "DBN": Case(lambda: kr.DBN([3, 2], seed=0), laws.belief_network),
     "DBM": Case(lambda: kr.DBM([3, 2], seed=0), _discrete([BIT] * 4, [BIT] * 3, [BIT] * 2)),

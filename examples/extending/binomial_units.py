@@ -33,7 +33,7 @@ class Binomial(kr.units.Units):
 if __name__ == "__main__":
     kr.testing.check_units(Binomial(3))
     x = [[0, 1, 0, 0], [3, 2, 3, 3]] * 500
-    rbm = kr.RBM(2, visible=Binomial(3), seed=0)
+    rbm = kr.RBM(2, visible=Binomial(3), sampler="pt", seed=0)
     rbm.compile()
     rbm.fit(x, epochs=400, verbose=0)
     rbm.save("output/binomial.keras")
