@@ -1,5 +1,6 @@
 import gc
 import os
+import sys
 import tempfile
 from pathlib import Path
 
@@ -81,3 +82,14 @@ def data_folder():
 @pytest.fixture(scope="session")
 def tf():
     return pytest.importorskip("tensorflow", reason="needs TensorFlow")
+
+
+@pytest.fixture
+def idle_profiler(monkeypatch):
+    """For TensorBoard callbacks that profile. The real profiler copies every compiled program."""
+    import keras
+
+    if ON_JAX and sys.version_info < (3, 12):
+        pytest.skip("Keras profiles JAX from Python 3.12 on")
+    for name in ("_start_profiler", "_stop_profiler"):
+        monkeypatch.setattr(keras.callbacks.TensorBoard, name, lambda *given, **named: None)

@@ -7,7 +7,6 @@ import textwrap
 
 import keras
 import numpy as np
-import pytest
 from keras import ops
 
 import keras_rbm as kr
@@ -17,10 +16,6 @@ from keras_rbm.layers import learning
 from tests.conftest import QUICK_EMITTERS
 
 SAMPLERS = ["cd", "pcd", "fpcd", "pt"]
-can_profile = pytest.mark.skipif(
-    keras.config.backend() == "jax" and sys.version_info < (3, 12),
-    reason="Keras profiles JAX from Python 3.12 on",
-)
 
 
 def tensor(value):

@@ -29,7 +29,7 @@ def pretend(monkeypatch):
 
 
 def deep():
-    dbm = kr.DBM([3, 2], allow_missing=True, missing_steps=2, sampler="pt", seed=0)
+    dbm = kr.DBM([3, 2], allow_missing=True, missing_steps=2, sampler="pcd", seed=0)
     dbm.compile()
     return dbm
 
@@ -64,7 +64,7 @@ def test_training_without_branches_gives_the_same_model(pretend):
     "make",
     [
         deep,
-        *(lambda name=name: compiled(sampler=name) for name in ("cd", "pcd", "fpcd", "trajectory")),
+        *(lambda name=name: compiled(sampler=name) for name in ("cd", "fpcd", "pt", "trajectory")),
         lambda: compiled(visible="truncated_gaussian", weight_uncertainty=True),
         lambda: compiled(visible="gaussian", hidden="spike_slab"),
     ],

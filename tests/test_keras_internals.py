@@ -9,7 +9,6 @@ import keras
 import pytest
 
 from keras_rbm._utils import keras_internals
-from tests.support import can_profile
 
 pytestmark = pytest.mark.both
 
@@ -41,7 +40,7 @@ def test_a_backup_leaves_its_epoch_on_the_model_for_one_fit(tmp_path):
     assert [keras_internals.take_initial_epoch(model) for _ in range(2)] == [5, None]
 
 
-@can_profile
+@pytest.mark.usefixtures("idle_profiler")
 @pytest.mark.parametrize(("batches", "profiles"), [(0, False), (2, True), ((3, 5), True)])
 def test_tensorboard_tells_whether_it_profiles(batches, profiles, tmp_path, tf):
     callback = keras.callbacks.TensorBoard(tmp_path, profile_batch=batches)

@@ -38,7 +38,7 @@ def test_a_product_rounds_its_factors_and_not_its_sum_or_a_tiny_gradient(half):
 
 @pytest.mark.parametrize(
     ("half", "sampler"),
-    [pytest.param("bfloat16", "pt", marks=pytest.mark.core), ("float16", "pcd")],
+    [("bfloat16", "pt"), pytest.param("float16", "pcd", marks=pytest.mark.core)],
 )
 def test_it_trains_as_well_as_float32_does(half, sampler):
     x = patterns(200)

@@ -133,7 +133,6 @@ def test_slabs_that_differ_only_in_their_scale_take_the_same_first_step():
     np.testing.assert_allclose(steps[1], steps[0], rtol=0.02)
 
 
-@pytest.mark.core
 def test_a_truncated_models_density_sums_to_one():
     x = (np.arange(4000)[:, None] + 0.5) / 200
     options = {"visible": "truncated_gaussian", "visible_scale": 0.7, "seed": 0}

@@ -269,9 +269,9 @@ def test_there_are_fixtures():
     assert len(FIXTURES) >= 17
 
 
-@pytest.mark.both
+@pytest.mark.parametrize("trains", [pytest.param(False, marks=pytest.mark.core), True])
 @pytest.mark.parametrize("path", FIXTURES, ids=lambda path: path.stem)
-def test_files_from_released_versions_open_whole_and_train(path):
+def test_files_from_released_versions_open_whole_and_train(path, trains):
     model, expected = kr.load_model(path), json.loads(path.with_suffix(".json").read_text())
     x = np.array(expected["x"], "float32")
     np.testing.assert_allclose(model.predict(x, verbose=0), expected["predict"], atol=1e-5)
@@ -279,8 +279,9 @@ def test_files_from_released_versions_open_whole_and_train(path):
         found = {w.name: array(w).sum(dtype="float64") for w in layer.weights}
         assert {name: found[name] for name in sums} == pytest.approx(sums, abs=1e-6)
     assert array(model.optimizer.iterations) == expected["iterations"]
-    model.fit(x, x[:, 0], verbose=0)
-    assert not np.array_equal(model.predict(x, verbose=0), expected["predict"])
+    if trains:
+        model.fit(x, x[:, 0], verbose=0)
+        assert not np.array_equal(model.predict(x, verbose=0), expected["predict"])
 
 
 def test_saving_through_a_link_keeps_the_link_and_the_permissions(tmp_path):

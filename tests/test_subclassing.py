@@ -10,7 +10,7 @@ from keras import ops
 
 import keras_rbm as kr
 from keras_rbm import backend
-from tests.support import array, assert_same, can_profile, compiled, patterns, trained, whole_state
+from tests.support import array, assert_same, compiled, patterns, trained, whole_state
 
 pytestmark = pytest.mark.both
 X = patterns(40, 6).reshape(-1, 2, 3)
@@ -238,7 +238,7 @@ def test_auto_compiling_is_silent_under_determinism_and_is_saved_as_auto(tmp_pat
     assert kr.load_model(tmp_path / "a.keras").jit_compile
 
 
-@can_profile
+@pytest.mark.usefixtures("idle_profiler")
 def test_tensorboard_profiles_the_batches_that_it_was_asked_for(tmp_path, monkeypatch, tf):
     pytest.importorskip("tensorboard")
     rbm, marks = compiled(), []

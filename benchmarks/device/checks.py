@@ -111,7 +111,10 @@ CASES = {
         _rbm(visible="truncated_gaussian", sampler="pcd"), lambda own: laws.real(*own, 0), _clusters
     ),
     "Spike-and-slab": Case(
-        _rbm(visible="gaussian", hidden="spike_slab"), lambda own: laws.real(*own), _correlated,0.25
+        _rbm(visible="gaussian", hidden="spike_slab"),
+        lambda own: laws.real(*own),
+        _correlated,
+        0.25,
     ),
     "DBN": Case(lambda: kr.DBN([3, 2], seed=0), laws.belief_network),
     "DBM": Case(lambda: kr.DBM([3, 2], seed=0), _discrete([BIT] * 4, [BIT] * 3, [BIT] * 2)),
