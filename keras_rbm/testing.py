@@ -41,42 +41,56 @@ def check_units(units: Units | str) -> None:
         units = units_from("units", units)
     except ValueError as error:
         raise AssertionError(str(error)) from error
+    try:
+        tuple(units.states), float(units.tail)
+    except (KeyError, TypeError) as error:
+        raise AssertionError(
+            "`states` must be a tuple, empty for real values, and `tail` a number. Neither may "
+            "depend on the weights."
+        ) from error
     if isinstance(units, Mixed):
         for part in units.kinds:
             check_units(part)
         return
     problems: dict[str, str] = {}
-    for bound in _bound(units.sized_for(np.array([2]))):
+    for bound, visible in _bound(units.sized_for(np.array([2]))):
         for field in _FIELDS:
-            for member, problem in _problems(bound, field):
+            for member, problem in _problems(bound, field, visible):
                 problems.setdefault(member, f"- `{member}` {problem} at the field {field:g}.")
     if problems:
         lines = f"{units!r} does not fit the law of its `potential`:", *problems.values()
         raise AssertionError("\n".join(lines))
 
 
-def _bound(units: Units) -> Iterator[Units]:
+def _bound(units: Units) -> Iterator[tuple[Units, bool]]:
     """The units with random parameters, as a visible and as a hidden layer where they can be."""
     rng = np.random.default_rng(0)
-    for visible in (True, False):
+    for visible, sign in ((True, 1), (False, -1)):
         try:
             units.check_place(visible)
         except ValueError:
             continue
-        weights = {"bias": (np.zeros(units.width(_COUNT)), True), **units.weights(_COUNT, visible)}
+        weights = {"bias": (np.zeros(units.width(_COUNT)), True)}
+        weights |= units.checked_weights(_COUNT, visible)
         values = {
-            name: _tensor(start + trained * rng.normal(0, 0.3, np.shape(start)))
+            name: _tensor(start + trained * sign * rng.uniform(0.1, 0.5, np.shape(start)))
             for name, (start, trained) in weights.items()
         }
-        yield units.bind(**values)
+        yield units.bind(**values), visible
 
 
-def _problems(units: Units, level: float) -> Iterator[tuple[str, str]]:
+def _problems(units: Units, level: float, visible: bool) -> Iterator[tuple[str, str]]:
     """The members that do not fit, judged on the first unit."""
     size = units.signals_per_unit
     field = _tensor(level * np.linspace(1, 0.5, _COUNT * size)[None])
-    both = _array(units.sample(ops.repeat(field, _DRAWS, axis=0), random.key(0)))
+    fields = ops.repeat(field, _DRAWS, axis=0)
+    both, again, other = (_array(units.sample(fields, random.key(seed))) for seed in (0, 0, 1))
     draws, (low, high) = both[:, :size], units.support
+    if not np.array_equal(both, again) or (np.array_equal(both, other) and both.std(axis=0).any()):
+        yield "sample", "does not take its random numbers from its key"
+    if not units.states and 1 < len(np.unique(draws)) < 100 and (draws == np.rint(draws)).all():
+        yield "states", "is empty, but `sample` draws whole numbers"
+        return
     if units.states and not np.isin(draws, units.states).all():
         stray = np.setdiff1d(draws, units.states)[0]
         yield "states", f"lacks {stray:g}, which `sample` draws"
@@ -111,7 +125,7 @@ def _problems(units: Units, level: float) -> Iterator[tuple[str, str]]:
     scores = (both - both.mean(axis=0)) / (both.std(axis=0) + 1e-30)
     if abs(np.mean(scores[:, 0] * scores[:, size])) > _MOST_CORRELATION:
         yield "sample", "draws units that depend on each other"
-    if not math.isfinite(high - low):
+    if not math.isfinite(high - low) and units.has_known_tail(visible):
         far = (units.mean(field + 21 * level) - units.mean(field + 20 * level)) / level
         if not (variance := _array(far).max()) <= 1.05 * units.tail**2:
             yield "tail", f"is {units.tail:g}, but far out the signal's variance is {variance:.3g}"

@@ -171,6 +171,61 @@ def test_the_check_sees_one_random_number_serve_all_units():
         kr.testing.check_units(spoilt(Bernoulli, sample=sample)())
 
 
+@pytest.mark.parametrize(
+    ("members", "message"),
+    [
+        ({"sample": lambda u, f, k: Bernoulli.sample(u, f, kr.random.key(1))}, "from its key"),
+        ({"states": ()}, "`states` is empty"),
+        ({"states": None}, "`states` must be a tuple"),
+        ({"tail": property(lambda u: u.parameters["bias"])}, "Neither may depend"),
+    ],
+)
+def test_the_check_explains_common_mistakes(members, message):
+    with pytest.raises(AssertionError, match=message):
+        kr.testing.check_units(spoilt(Bernoulli, **members)())
+
+
+class Precise(kr.units.Units):
+    """Gaussian units whose trained precision changes their tail."""
+
+    def weights(self, count, visible):
+        return {"log_precision": (np.zeros(count), True)}
+
+    @property
+    def variance(self):
+        return ops.exp(-self.parameters["log_precision"])
+
+    def potential(self, x):
+        return x * (x / self.variance / 2 - self.bias)
+
+    def cumulant(self, field):
+        return ((field + self.bias) ** 2 * self.variance + ops.log(2 * np.pi * self.variance)) / 2
+
+    def mean(self, field):
+        return (field + self.bias) * self.variance
+
+    def sample(self, field, key):
+        return self.mean(field) + kr.random.normal(key, ops.shape(field)) * self.variance**0.5
+
+
+def test_a_trained_width_may_not_make_z_infinite():
+    kr.testing.check_units(Precise())
+    assert not kr.RBM(2, visible=Precise()).built
+    for visible in (Precise(), Mixed(["bernoulli", Precise()])):
+        with pytest.raises(ValueError, match="Declare a `tail`"):
+            kr.RBM(2, visible=visible, hidden="gaussian")
+    with pytest.raises(AssertionError, match="`tail` is 1, but"):
+        kr.testing.check_units(spoilt(Precise, tail=1.0)())
+
+
+def test_a_class_or_weights_without_their_flag_are_refused():
+    with pytest.raises(ValueError, match=r"not a class. Pass Precise\(\)"):
+        kr.RBM(2, hidden=Precise)
+    unflagged = spoilt(Bernoulli, weights=lambda u, count, visible: {"a": np.zeros(count)})
+    with pytest.raises(ValueError, match="must give a pair for 'a'"):
+        kr.RBM(2, hidden=unflagged()).build((None, 2))
+
+
 def test_units_that_do_not_sum_to_their_cumulant_have_no_exact_partition_function():
     rbm = kr.RBM.from_parameters(np.ones((3, 1)), [0, 0, 0], [0], hidden=HalfBinomial())
     with pytest.raises(ValueError, match="check_units"):
@@ -183,19 +238,19 @@ class Steep(Gaussian):
 
     def __init__(self, gains=(1.0,), **options):
         super().__init__(**options)
-        self.gains = list(gains)
+        self.gains = gains
 
     def weights(self, count, visible):
         return {**super().weights(count, visible), "level": (np.zeros(count), True)}
 
     def features(self, field):
-        return super().features(field) * self.gains[0] + self.parameters["level"]
+        return super().features(field) * float(self.gains[0]) + self.parameters["level"]
 
 
 def test_a_unit_type_keeps_its_arguments_and_its_further_weights(tmp_path):
     values = {"kernel": [[1.0]], "visible_bias": [0], "hidden_bias": [0], "hidden_level": [5]}
     for gain in (2.0, 3.0):  # Neither is served the other's compiled program.
-        rbm = kr.RBM.from_parameters(**values, hidden=Steep([gain]))
+        rbm = kr.RBM.from_parameters(**values, hidden=Steep(np.array([gain])))
         rbm.save(tmp_path / "a.keras")
         copy = kr.RBM.from_parameters(**rbm.get_parameters(), hidden=Steep([gain]))
         for model in (rbm, copy, kr.load_model(tmp_path / "a.keras")):
@@ -207,8 +262,9 @@ def test_a_unit_type_keeps_its_arguments_and_its_further_weights(tmp_path):
     [
         lambda self, gain=1: None,
         lambda self, gain=1: setattr(self, "gain", 2 * gain),
+        lambda self, gain=1: setattr(self, "gain", {3}),
     ],
-    ids=["dropped", "changed"],
+    ids=["dropped", "changed", "not data"],
 )
 def test_an_object_whose_argument_would_be_lost_is_refused(initialise):
     for slot, base in {"hidden": Bernoulli, "sampler": FlippingPCD}.items():
@@ -219,6 +275,9 @@ def test_an_object_whose_argument_would_be_lost_is_refused(initialise):
 def test_a_sampler_that_returns_another_state_or_other_logs_is_refused():
     with pytest.raises(ValueError, match=r"`log_names`, \[\]; received .* \['flip_rate'\]"):
         compiled(sampler=spoilt(FlippingPCD, log_names=())()).fit(patterns(10), verbose=0)
+    bare = spoilt(FlippingPCD, step=lambda s, machine, state, rows, key: (rows.state[0], state, {}))
+    with pytest.raises(ValueError, match="a tuple with an entry for each of the 2 layers"):
+        compiled(sampler=bare()).fit(patterns(10), verbose=0)
 
 
 @keras.saving.register_keras_serializable(package="tests")

@@ -272,3 +272,13 @@ def test_callbacks_get_each_execution_with_its_true_batches():
     )
     assert calls == [0, 2, 3, 3] * 3
     assert (history.params["steps"], len(history.history["val_loss"])) == (4, 2)
+
+
+def test_saving_warns_of_an_argument_that_the_config_lacks(tmp_path):
+    class Forgetful(kr.DBN):
+        def __init__(self, units, strength=0.0, **options):
+            super().__init__(units, **options)
+
+    (model := Forgetful([3, 2], strength=2.0)).build(X.shape)
+    with pytest.warns(UserWarning, match=r"lack the arguments \['strength'\].*`get_config`"):
+        model.save(tmp_path / "a.keras")

@@ -87,6 +87,8 @@ def slot(name: str, value: Any, kind: type, names: Mapping[str, Callable[[], _Sl
         return names[value]()
     if isinstance(value, dict) and "class_name" in value:
         value = keras.saving.deserialize_keras_object(value)
+    if isinstance(value, type) and issubclass(value, kind):
+        raise ValueError(f"`{name}` takes an instance, not a class. Pass {value.__name__}().")
     if not isinstance(value, kind):
         raise ValueError(
             f"`{name}` must be one of {list(names)} or an instance from "

@@ -1,7 +1,10 @@
 """What the objects that fill a model's slots have in common."""
 
 import inspect
+import json
 from typing import Any, Self
+
+import keras
 
 _NAMED = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
 
@@ -14,18 +17,18 @@ class Configurable:
 
     def get_config(self) -> dict[str, Any]:
         """The constructor's arguments."""
-        return {name: self._argument(name) for name in _argument_names(type(self))}
+        return {name: self._argument(name) for name in argument_names(type(self))}
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
-        """The inverse of `get_config`."""
-        return cls(**config)
+        """The inverse of `get_config`. Keras leaves the arrays and objects in it serialised."""
+        return cls(**_restored(config))
 
     def require_config(self) -> None:
         """Raises if a saved model would lose or change one of the constructor's arguments."""
         try:
             config = self.get_config()
-            lost = [name for name in _argument_names(type(self)) if name not in config]
+            lost = [name for name in argument_names(type(self)) if name not in config]
         except AttributeError as error:
             lost = [str(error.name)]
         if not lost and type(self).get_config is Configurable.get_config:
@@ -37,11 +40,12 @@ class Configurable:
                     "so it could not be loaded. Define `get_config`."
                 ) from error
             lost = [name for name in config if repr(again[name]) != repr(config[name])]
+        lost = lost or [name for name in config if not _can_be_saved(config[name])]
         if lost:
             raise ValueError(
                 f"{type(self).__name__} would not be saved whole: its config lacks or changes the "
                 f"argument `{lost[0]}`. Keep it unchanged as `self.{lost[0]}`, or return it from "
-                "`get_config`."
+                "`get_config`. It must be made of numbers, text, lists, arrays or Keras objects."
             )
 
     def __repr__(self) -> str:
@@ -56,7 +60,23 @@ class Configurable:
         return getattr(self, name)
 
 
-def _argument_names(cls: type) -> list[str]:
+def _restored(value: Any) -> Any:
+    if type(value) is dict:
+        if {"class_name", "config"} <= set(value):
+            return keras.saving.deserialize_keras_object(value)
+        return {name: _restored(each) for name, each in value.items()}
+    return type(value)(map(_restored, value)) if type(value) in (list, tuple) else value
+
+
+def _can_be_saved(value: Any) -> bool:
+    try:
+        json.dumps(keras.saving.serialize_keras_object(value))
+    except TypeError:
+        return False
+    return True
+
+
+def argument_names(cls: type) -> list[str]:
     """Those of the constructor, and of the parents' for as long as it passes `**kwargs` on."""
     names: dict[str, None] = {}
     for each in cls.__mro__[:-1]:

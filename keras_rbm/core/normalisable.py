@@ -24,6 +24,18 @@ def limits(layers: Sequence[Units]) -> list[float | None]:
     ]
 
 
+def require_known_tails(layers: Sequence[Units]) -> None:
+    """Raises if training could widen a layer that has an unbounded neighbour."""
+    near = [None, *limits(layers), None]
+    for index, units in enumerate(layers):
+        if any(near[index : index + 2]) and not units.has_known_tail(visible=index == 0):
+            raise ValueError(
+                f"{units!r} has trained weights and an unbounded neighbour, so Z could become "
+                "infinite. Declare a `tail` that holds for any values of those weights, or make "
+                "one of the two layers discrete."
+            )
+
+
 def require(machine: Machine) -> None:
     """Raises unless the energy's quadratic part is positive definite, with every spike on."""
     if not any(limits(machine.layers)):

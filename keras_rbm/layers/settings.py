@@ -155,6 +155,7 @@ class Settings:
                 "A sparsity target is a probability of being on, so it needs Bernoulli or "
                 f"spike-and-slab hidden units; received {list(self.types[1:])}."
             )
+        normalisable.require_known_tails(self.types)
         for mask, limit in zip(self.masks, normalisable.limits(self.types), strict=True):
             if mask is not None and limit:
                 raise ValueError(

@@ -183,7 +183,7 @@ class MachineWeights:
                 constraint=in_gauge if units.has_gauge else None,
             )
         }
-        for key, (values, trainable) in units.weights(count, visible=index == 0).items():
+        for key, (values, trainable) in units.checked_weights(count, index == 0).items():
             values, multiplier = (
                 np.asarray(values),
                 multipliers.of_units(settings.types, index, key),

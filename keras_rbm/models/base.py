@@ -445,6 +445,7 @@ class BoltzmannModel(keras.Model):
         """Keras's `save`. If it fails, a file that was there before stays whole."""
         if str(filepath).endswith((".h5", ".hdf5")):
             raise ValueError("Keras's old HDF5 format cannot hold this model. Save to `.keras`.")
+        saving.warn_of_lost_arguments(self)
         saving.write(super().save, filepath, overwrite, *args, **kwargs)
 
     def save_weights(

@@ -8,6 +8,7 @@ import keras
 
 from keras_rbm import backend
 from keras_rbm._utils import files, warnings
+from keras_rbm._utils.configurable import argument_names
 from keras_rbm.backend import Variable
 
 
@@ -20,6 +21,17 @@ def write(
         return
     with files.staged(filepath) as path:
         method(path, overwrite, *args, **kw)
+
+
+def warn_of_lost_arguments(model: keras.Model) -> None:
+    """A subclass's further arguments are saved only if it extends `get_config`."""
+    ours = next(each for each in type(model).__mro__ if each.__module__.startswith("keras_rbm."))
+    kept = {*argument_names(ours), *model.get_config()}
+    if lost := [name for name in argument_names(type(model)) if name not in kept]:
+        warnings.warn(
+            f"The file will lack the arguments {lost} of {type(model).__name__}, so a loaded model "
+            "will not have their values. Add them to `get_config`."
+        )
 
 
 @contextlib.contextmanager

@@ -86,8 +86,14 @@ class Sampler(Configurable, abc.ABC):
     def check_mask(self) -> None:
         """Raises if its chains would not keep to a `kernel_mask`."""
 
-    def check_step(self, before: SamplerState, after: SamplerState, logs: Logs) -> None:
-        """Raises unless `step` has returned the state and the logs that the sampler declares."""
+    def check_step(self, machine: Machine, before: SamplerState, result: Transition) -> None:
+        """Raises unless `step` has returned rows, and the state and logs that it declares."""
+        negative, after, logs = result
+        if not isinstance(negative, tuple | list) or len(negative) != len(machine.layers):
+            raise ValueError(
+                f"{type(self).__name__}.step must return its negative rows as `machine.gibbs` "
+                f"does: a tuple with an entry for each of the {len(machine.layers)} layers."
+            )
         ours, theirs = ({k: tuple(v.shape) for k, v in each.items()} for each in (before, after))
         if ours != theirs or set(logs) != set(self.log_names):
             raise ValueError(

@@ -91,7 +91,8 @@ class Units(Bindable, abc.ABC):
     def tail(self) -> float:
         """The standard deviation of the signal's Gaussian tail: 0 if bounded, else by default 1.
 
-        It sets the limit on a kernel between two unbounded layers.
+        It sets the limit on a kernel between two unbounded layers, so it must be a constant that
+        holds for any values of the `weights`. To train a width, divide the `signal` by it.
         """
         return 0.0 if all(map(math.isfinite, self.support)) else 1.0
 
@@ -101,7 +102,10 @@ class Units(Bindable, abc.ABC):
         return self.parameters["bias"]
 
     def weights(self, count: int, visible: bool) -> Weights:
-        """For each parameter but the bias, `count` initial values and whether they are trained."""
+        """For each parameter but the bias, `count` initial values and whether they are trained.
+
+        For example, `{"log_scale": (np.zeros(count), True)}`.
+        """
         return {}
 
     # The members below are not public. Their defaults suit any type that has one signal for each
@@ -127,6 +131,21 @@ class Units(Bindable, abc.ABC):
 
     def check_place(self, visible: bool) -> None:
         """Raises if these units cannot be a visible, or a hidden, layer."""
+
+    def checked_weights(self, count: int, visible: bool) -> Weights:
+        weights = self.weights(count, visible)
+        for name, pair in weights.items():
+            if not (isinstance(pair, tuple) and len(pair) == 2 and isinstance(pair[1], bool)):
+                raise ValueError(
+                    f"{type(self).__name__}.weights must give a pair for {name!r}: the initial "
+                    "values, and True or False for whether they are trained."
+                )
+        return weights
+
+    def has_known_tail(self, visible: bool) -> bool:
+        """Whether `tail` is declared, or there are no trained weights that could change it."""
+        trained = (trained for _, trained in self.checked_weights(1, visible).values())
+        return type(self).tail is not Units.tail or not self.tail or not any(trained)
 
     def row_potential(self, x: Tensor) -> Tensor:
         """The sum of U(x) over each row."""

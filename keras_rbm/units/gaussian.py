@@ -46,6 +46,10 @@ class Gaussian(Units):
     # Inside, the signal is (x − location) / σ, and a = location + σ · bias.
 
     @property
+    def tail(self) -> float:
+        return 1.0
+
+    @property
     def _is_visible(self) -> bool:
         return "initial_scale" in self.parameters
 

@@ -50,6 +50,9 @@ class Mixed(SideBySide):
     def tail(self) -> float:
         return float(max(units.tail for units in self._kinds))
 
+    def has_known_tail(self, visible: bool) -> bool:
+        return all(units.has_known_tail(visible) for units in self._kinds)
+
     def gauge_component(self, field: Tensor) -> Tensor:
         pairs = zip(self._kinds, cut(field, self.sizes), strict=True)
         return ops.concatenate([units.gauge_component(own) for units, own in pairs], axis=-1)
@@ -74,7 +77,7 @@ class Mixed(SideBySide):
 
     def weights(self, count: int, visible: bool) -> Weights:
         pairs = zip(self._kinds, self._counts, strict=True)
-        return _numbered([units.weights(own, visible) for units, own in pairs])
+        return _numbered([units.checked_weights(own, visible) for units, own in pairs])
 
     def described(self) -> tuple[Values, NDArray[Any]]:
         values, offsets = zip(*(units.described() for units in self.parts), strict=True)
