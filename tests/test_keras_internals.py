@@ -45,3 +45,16 @@ def test_a_backup_leaves_its_epoch_on_the_model_for_one_fit(tmp_path):
 def test_tensorboard_tells_whether_it_profiles(batches, profiles, tmp_path, tf):
     callback = keras.callbacks.TensorBoard(tmp_path, profile_batch=batches)
     assert keras_internals.profiles(callback) is profiles
+
+
+def test_compiling_makes_a_tracker_whose_value_is_logged_as_the_loss():
+    model = keras.Sequential([keras.Input((1,)), keras.layers.Dense(1)])
+    model.compile()
+    keras_internals.loss_tracker(model).update_state(3.0)
+    assert model.get_metrics_result() == {"loss": 3}
+
+
+def test_an_optimiser_numbers_its_variables_in_the_order_of_its_build():
+    optimizer, variables = keras.optimizers.SGD(), [keras.Variable(0.0) for _ in range(3)]
+    optimizer.build(variables)
+    assert [keras_internals.variable_index(optimizer, each) for each in variables] == [0, 1, 2]

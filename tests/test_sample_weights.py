@@ -25,6 +25,22 @@ def test_a_step_is_the_exact_gradient_of_the_weighted_likelihood(kind):
     assert_exact_step(rbm, TABLE, TABLE.rows[::3], [5, 1, 0, 2, 30, 1], copies=30_000)
 
 
+def test_chains_from_the_batch_have_its_weights_though_the_sampler_keeps_a_state():
+    class Counting(kr.samplers.ContrastiveDivergence):
+        persistent = False
+
+        def initial_state(self, machine):
+            return {"count": np.zeros(())}
+
+        def step(self, machine, state, positive, key):
+            return super().step(machine, {}, positive, key)[0], {"count": state["count"] + 1}, {}
+
+    found = [compiled(sampler=sampler) for sampler in (Counting(), "cd")]
+    for rbm in found:
+        rbm.fit(X, sample_weight=WEIGHTS, epochs=3, verbose=0)
+    np.testing.assert_allclose(*(rbm.get_parameters()["kernel"] for rbm in found), atol=1e-6)
+
+
 def test_small_batches_do_not_favour_light_rows():
     rbm = compiled(1)
     x, weights = np.tile([[0.0], [1.0]], (50, 1)), np.tile([1, 9], 50)

@@ -70,12 +70,37 @@ def test_evaluation_and_single_batches_get_them_too(spy):
 
 @pytest.mark.parametrize(
     "labels",
-    [None, Y.astype(str), [[1], [2, 3]] * 20, Y[:7]],
-    ids=["none", "text", "ragged", "few"],
+    [None, Y.astype(str), [[1], [2, 3]] * 20],
+    ids=["none", "text", "ragged"],
 )
 def test_labels_that_cannot_be_tensors_are_ignored(labels, spy):
     logs = spy.fit(X, labels, batch_size=40, verbose=0).history
     assert logs["labels"] == [-1]
+
+
+@pytest.mark.parametrize("form", [np.array, list])
+def test_too_few_labels_are_ignored_with_a_warning(form, spy):
+    with pytest.warns(UserWarning, match="7 labels for 40 rows"):
+        assert spy.fit(X, form(Y[:7]), batch_size=40, verbose=0).history["labels"] == [-1]
+
+
+@pytest.mark.parametrize("listed", [False, True])
+def test_a_subclass_may_track_its_own_loss_and_list_its_own_metrics(listed):
+    class Tracking(kr.RBM):
+        def __init__(self):
+            super().__init__(4)
+            self.tracker = keras.metrics.Mean(name="loss")
+
+        def compute_loss(self, *arguments, **options):
+            self.tracker.update_state(7.0)
+            return super().compute_loss(*arguments, **options)
+
+        if listed:
+            metrics = property(lambda self: [self.tracker])
+
+    (model := Tracking()).compile()
+    logs = model.fit(X, validation_data=X, epochs=2, verbose=0).history
+    assert logs["loss"] == logs["val_loss"] == [7, 7]
 
 
 @pytest.mark.parametrize("options", [{"run_eagerly": True}, {"jit_compile": False}, {}], ids=str)

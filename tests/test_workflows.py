@@ -163,3 +163,13 @@ def test_a_layer_in_the_middle_of_a_network_trains_clones_and_exports(tmp_path, 
     model.export(tmp_path, verbose=False)
     served = tf.saved_model.load(tmp_path)
     np.testing.assert_allclose(served.serve(X), array(model(X)), atol=1e-6)
+
+
+def test_without_interactive_logging_the_summary_is_logged(capsys, caplog):
+    keras.config.disable_interactive_logging()
+    try:
+        with caplog.at_level("INFO", "absl"):
+            kr.RBM(2).summary()
+    finally:
+        keras.config.enable_interactive_logging()
+    assert ("unbuilt" in caplog.text, capsys.readouterr().out) == (True, "")

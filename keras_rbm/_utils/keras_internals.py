@@ -25,3 +25,13 @@ def take_initial_epoch(model: keras.Model) -> int | None:
 def profiles(callback: keras.callbacks.TensorBoard) -> bool:
     """Whether the callback was given a `profile_batch`."""
     return bool(callback._stop_batch)
+
+
+def loss_tracker(model: keras.Model) -> keras.metrics.Mean:
+    """The running mean of the loss that `compile` has made."""
+    return model._loss_tracker
+
+
+def variable_index(optimizer: keras.optimizers.Optimizer, variable: Any) -> int:
+    """The variable's place among those that the optimiser was built with."""
+    return int(optimizer._get_variable_index(variable))

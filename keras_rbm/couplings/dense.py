@@ -18,8 +18,8 @@ from keras_rbm.units.base import Units
 class Dense(Coupling):
     """Couples every unit of a layer to every unit of the next. The kernel is W itself."""
 
-    # The dtype to which `up` and `down` round their factors, if any.
-    _half: str | None = None
+    #: The dtype to which `up` and `down` round their factors, if any.
+    factor_dtype: str | None = None
 
     def kernel_shape(self) -> tuple[int, ...]:
         return self.sizes
@@ -52,7 +52,7 @@ class Dense(Coupling):
 
     def in_half_precision(self, dtype: str) -> Self:
         rounding = copy.copy(self)
-        vars(rounding).update(_half=dtype)
+        rounding.factor_dtype = dtype
         return rounding
 
     def in_gauge(self, lower: Units, upper: Units) -> Self:
@@ -69,9 +69,9 @@ class Dense(Coupling):
         return None if limit is None else functools.partial(spectral.limited, limit=limit)
 
     def _product(self, signals: Tensor, kernel: Tensor) -> Tensor:
-        if self._half is None:
+        if self.factor_dtype is None:
             return ops.matmul(signals, kernel)
-        return _in_half(signals, kernel, self._half)
+        return _in_half(signals, kernel, self.factor_dtype)
 
 
 def _in_half(signals: Tensor, kernel: Tensor, dtype: Any) -> Tensor:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keras_rbm import backend
+from keras_rbm._utils import warnings
 from keras_rbm.backend import padding
 from keras_rbm.data import checks
 
@@ -49,13 +50,17 @@ def numeric_labels(y: Any, rows: int) -> Any:
     """The labels as arrays, with None for those that cannot be a tensor with these rows."""
     if isinstance(y, Mapping):
         return {key: numeric_labels(each, rows) for key, each in y.items()}
-    if isinstance(y, tuple) or (isinstance(y, list) and len(y) != rows):
+    several = isinstance(y, list) and len(y) != rows and not all(map(np.isscalar, y))
+    if isinstance(y, tuple) or several:
         return tuple(numeric_labels(each, rows) for each in y)
     try:
         array: NDArray[Any] = checks.dense(y)
     except ValueError:  # They are ragged.
         return None
-    if array.dtype.kind not in "biuf" or array.shape[:1] != (rows,):
+    if array.dtype.kind not in "biuf" or not array.ndim:
+        return None
+    if len(array) != rows:
+        warnings.warn(f"There are {len(array)} labels for {rows} rows, so they are ignored.")
         return None
     floating = array.dtype.kind == "f"
     return array.astype(keras.config.floatx() if floating else array.dtype.name, copy=False)

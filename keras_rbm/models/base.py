@@ -12,7 +12,7 @@ from keras_rbm import backend
 from keras_rbm._utils import arguments, keras_internals
 from keras_rbm._utils.overrides import overrides
 from keras_rbm.backend import Tensor, Variable, probability, replicas
-from keras_rbm.backend import steps as conventions
+from keras_rbm.backend.steps import serve
 from keras_rbm.core import imputation
 from keras_rbm.data.adapter import Epochs
 from keras_rbm.export import classifier, request
@@ -20,9 +20,8 @@ from keras_rbm.layers import learning
 from keras_rbm.layers.base import BoltzmannLayer
 from keras_rbm.layers.stages import Stages
 from keras_rbm.likelihood.estimate import Estimate
-from keras_rbm.models import sampling, saving, scoring, summary
-from keras_rbm.training import compiling, evaluation, preparation
-from keras_rbm.training import steps as surroundings
+from keras_rbm.models import sampling, saving, scoring, subclasses, summary
+from keras_rbm.training import compiling, evaluation, preparation, supervision
 from keras_rbm.training.trainer import Trainer, is_stepping
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])
@@ -133,19 +132,19 @@ class BoltzmannModel(keras.Model):
         As in Keras, it takes `(data,)` and returns the logs on TensorFlow, and takes
         `(state, data)` and returns `(logs, state)` on JAX. `data` is `(x, y, sample_weight)`.
         """
-        return conventions.serve(self._trainer.train_on, self._trainer.groups(True), *arguments)
+        return serve(self._trainer.train_on, self._trainer.groups(True), *arguments)
 
     def test_step(self, *arguments: Any) -> Any:
         """The logs for one batch, with every weight left as it is."""
-        return conventions.serve(self._trainer.test_on, self._trainer.groups(False), *arguments)
+        return serve(self._trainer.test_on, self._trainer.groups(False), *arguments)
 
     def make_train_function(self, force: bool = False) -> None:
         if force or self.train_function is None:
-            self.train_function: Any = surroundings.function(self._trainer, is_training=True)
+            self.train_function: Any = supervision.function(self._trainer, is_training=True)
 
     def make_test_function(self, force: bool = False) -> None:
         if force or self.test_function is None:
-            self.test_function: Any = surroundings.function(self._trainer, is_training=False)
+            self.test_function: Any = supervision.function(self._trainer, is_training=False)
 
     @property
     def metrics(self) -> list[Any]:
@@ -439,13 +438,13 @@ class BoltzmannModel(keras.Model):
         """Keras's `summary`, with the training state apart from the model's own size."""
         texts: list[str] = []
         super().summary(line_length, positions, texts.append, *args, **kwargs)
-        (print_fn or functools.partial(print, end=""))(summary.with_own_totals(self, texts[0]))
+        (print_fn or summary.show)(summary.with_own_totals(self, texts[0]))
 
     def save(self, filepath: Any, overwrite: bool = True, *args: Any, **kwargs: Any) -> None:
         """Keras's `save`. If it fails, a file that was there before stays whole."""
         if str(filepath).endswith((".h5", ".hdf5")):
             raise ValueError("Keras's old HDF5 format cannot hold this model. Save to `.keras`.")
-        saving.warn_of_lost_arguments(self)
+        subclasses.warn_of_lost_arguments(self)
         saving.write(super().save, filepath, overwrite, *args, **kwargs)
 
     def save_weights(
@@ -460,10 +459,10 @@ class BoltzmannModel(keras.Model):
             super().load_weights(*args, **kwargs)
 
     def save_own_variables(self, store: Any) -> None:
-        saving.save_added(self._added_weights(), store)
+        subclasses.save_added(self._added_weights(), store)
 
     def load_own_variables(self, store: Any) -> None:
-        saving.load_added(self._added_weights(), store)
+        subclasses.load_added(self._added_weights(), store)
 
     def get_build_config(self) -> dict[str, Any] | None:
         """It has the shapes of any layers that a subclass adds, which `build` does not know."""

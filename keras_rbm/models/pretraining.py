@@ -16,6 +16,8 @@ from keras_rbm.layers.store import Store
 from keras_rbm.models.stack import Stack
 from keras_rbm.samplers import ContrastiveDivergence
 
+_NO_LIKELIHOOD = "The RBMs of `pretrain` have no likelihood. Score the DBM afterwards."
+
 
 class _Pretraining(Stack):
     """Its end RBMs are no ordinary RBMs, so callbacks can neither score nor save it."""
@@ -45,9 +47,7 @@ def stack_for(dbm: Store) -> Stack:
         stages.append(RBMLayer(count, **inherited | own, dtype=dbm.policy))
     if len(stages) > 1:
         stages[0].store.gains, stages[-1].store.gains = (2.0, 1.0), (1.0, 2.0)
-    stages[
-        0
-    ].store.no_likelihood = "The RBMs of `pretrain` have no likelihood. Score the DBM afterwards."
+    stages[0].store.no_likelihood = _NO_LIKELIHOOD
     return _Pretraining(stages, dtype=dbm.policy)
 
 

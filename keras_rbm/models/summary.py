@@ -1,5 +1,6 @@
 """A summary that tells a model's own size from that of its training state."""
 
+import logging
 import math
 from collections.abc import Sequence
 
@@ -10,6 +11,14 @@ from keras_rbm.backend import Variable
 
 def size(variables: Sequence[Variable]) -> int:
     return sum(math.prod(variable.shape) for variable in variables)
+
+
+def show(text: str) -> None:
+    """Prints, or logs where Keras does."""
+    if keras.config.is_interactive_logging_enabled():
+        print(text, end="")
+    else:
+        logging.getLogger("absl").info(text)
 
 
 def with_own_totals(model: keras.Model, text: str) -> str:

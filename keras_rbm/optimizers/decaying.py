@@ -6,6 +6,7 @@ import keras
 import numpy as np
 from keras import ops
 
+from keras_rbm._utils import keras_internals
 from keras_rbm.backend import Tensor, Variable
 from keras_rbm.layers.multipliers import multiplier
 from keras_rbm.optimizers.planned import Planned
@@ -45,7 +46,7 @@ class Decaying(Planned):
     def _rate(self, variable: Variable, learning_rate: Tensor) -> Tensor:
         # Adam's correction for a mean square that starts at zero.
         correction = ops.sqrt(1 - ops.power(self.rho, ops.cast(self.iterations + 1, "float32")))
-        own = float(self._multipliers[self._get_variable_index(variable)])
+        own = float(self._multipliers[keras_internals.variable_index(self, variable)])
         return ops.cast(learning_rate, "float32") * self._decay() * correction * own
 
 

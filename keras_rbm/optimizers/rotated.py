@@ -6,7 +6,7 @@ import keras
 from keras import ops
 
 from keras_rbm import backend
-from keras_rbm._utils import arguments
+from keras_rbm._utils import arguments, keras_internals
 from keras_rbm.backend import Tensor, Variable
 from keras_rbm.optimizers import preconditioner
 from keras_rbm.optimizers.decaying import Decaying
@@ -67,7 +67,7 @@ class RotatedRMSprop(Decaying):
             )
 
     def update_step(self, gradient: Tensor, variable: Variable, learning_rate: Tensor) -> None:
-        index = self._get_variable_index(variable)
+        index = keras_internals.variable_index(self, variable)
         sketches, squares = self._sketches[index], self._squares[index]
         matrix = ops.reshape(ops.cast(gradient, variable.dtype), (sketches[0].shape[1], -1))
         bases = [preconditioner.orthonormal(backend.read(sketch)) for sketch in sketches]

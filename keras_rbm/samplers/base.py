@@ -37,9 +37,13 @@ class Sampler(Configurable, abc.ABC):
 
     Attributes:
         log_names: The names of the logs that `step` returns. `fit` averages them over each epoch.
+        persistent: Whether its chains outlive a step. It is True by default if there is an
+            `initial_state`. Set it to False if the chains start from the batch all the same, so
+            that each counts with the weight of its row.
     """
 
     log_names: tuple[str, ...] = ()
+    persistent: bool = False
 
     def initial_state(self, machine: Machine) -> Arrays:
         """The state before the first step, as NumPy arrays by name.
@@ -73,12 +77,11 @@ class Sampler(Configurable, abc.ABC):
     needs_steady_odds = False
     #: Whether `generate` passes between modes that Gibbs chains do not leave.
     tempers = False
-    #: Whether its chains outlive a step.
-    persistent = False
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        cls.persistent = cls.initial_state is not Sampler.initial_state
+        if "initial_state" in vars(cls) and "persistent" not in vars(cls):
+            cls.persistent = True
 
     def check_layers(self, layers: Sequence[Units]) -> None:
         """Raises if this sampler cannot train layers of these types."""

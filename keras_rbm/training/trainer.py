@@ -10,6 +10,7 @@ import keras
 from keras import ops
 
 from keras_rbm import backend, random
+from keras_rbm._utils import keras_internals
 from keras_rbm.backend import Logs, Tensor, Variable, replicas
 from keras_rbm.backend.steps import Groups
 from keras_rbm.core import network, weighting
@@ -123,6 +124,7 @@ class Trainer:
         # What the Boltzmann layers add when they are called is for other models' losses.
         theirs = [loss for layer in self.layers for loss in layer.losses]
         added = [loss for loss in self.model.losses if not any(loss is each for each in theirs)]
+        # `losses` has every layer's regulariser, but only the learning layer's counts.
         idle = (w for layer in self._idle_layers() for w in layer.trainable_weights)
         added += [-weight.regularizer(weight) for weight in idle if weight.regularizer]
         return sum((ops.cast(ops.sum(loss), objective.dtype) for loss in added), objective)
@@ -163,7 +165,8 @@ class Trainer:
         return self.model.compute_loss(x, y, y_pred, sample_weight, **options), y_pred
 
     def _logs(self, loss: Tensor, x: Tensor, y: Any, y_pred: Any, sample_weight: Any) -> Logs:
-        (tracker,) = (metric for metric in self.model.metrics if metric.name == "loss")
-        tracker.update_state(loss, sample_weight=ops.sum(self.relative(x, sample_weight)))
+        tracker = keras_internals.loss_tracker(self.model)
+        if any(metric is tracker for metric in self.model.metrics):  # A subclass may list others.
+            tracker.update_state(loss, sample_weight=ops.sum(self.relative(x, sample_weight)))
         logs: Logs = self.model.compute_metrics(x, y, y_pred, sample_weight)
         return logs
