@@ -42,7 +42,7 @@ def errors(case: Case) -> Errors:
     law = case.law(keras.tree.map_structure(np.float64, listed))
     result = {
         "fit": (law.distance(x), case.misfit),
-        "samples": (law.distance(model.sample(_SAMPLES, steps=100, seed=0)), 0.025),
+        "samples": (law.distance(model.sample(_SAMPLES, steps=400, seed=0)), 0.025),
     }
     annealing = {"method": "ais", "steps": 1000, "runs": 1000, "seed": 0, "verbose": 0}
     if not isinstance(model, kr.RBM):  # Its likelihood is only a bound.
