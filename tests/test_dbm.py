@@ -29,7 +29,6 @@ def mean_field(oracle, x, sweeps=200):
     return means, bound - oracle.log_z
 
 
-@pytest.mark.core
 @pytest.mark.parametrize("sizes", SIZES)
 def test_the_bound_rises_with_each_sweep_and_stays_below_the_exact_value(sizes):
     oracle, x, last = Oracle.random(sizes, scale=2.0), all_states(3), -np.inf

@@ -48,7 +48,6 @@ def test_the_pseudo_likelihood_agrees_with_enumeration(kind):
     np.testing.assert_allclose(rbm.pseudo_likelihood(x), expected, atol=1e-4)
 
 
-@pytest.mark.core
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_step_with_long_chains_is_the_exact_gradient(kind):
     table, rbm = pair(kind, sampler=kr.samplers.PersistentCD(50, chains=50_000), centered=False)

@@ -40,7 +40,6 @@ def test_the_manuals_code_runs(page, tmp_path, monkeypatch):
     assert len(list(tmp_path.glob("output/**/1/saved_model.pb"))) == 1
 
 
-@pytest.mark.both
 def test_the_guide_to_extending_runs_and_its_models_learn(capsys):
     names = {"__name__": "guide"}
     exec(code_of("docs/guides/extending.md"), names)

@@ -185,7 +185,7 @@ def test_a_one_shot_generator_is_refused_a_second_epoch():
 @pytest.mark.parametrize(
     ("value", "message"),
     [
-        pytest.param(np.nan, "NaN.*allow_missing", marks=pytest.mark.core),
+        (np.nan, "NaN.*allow_missing"),
         (-np.inf, "infinity"),
         (7, "0 to 7"),
     ],

@@ -38,7 +38,6 @@ def test_without_a_generative_weight_it_learns_by_backpropagation_alone():
     assert not any(array(w).any() for w in layer.weights if w.name.startswith("chains"))
 
 
-@pytest.mark.core
 @pytest.mark.parametrize("sampler", ["cd", "pt"])
 def test_hybrid_training_learns_labels_and_the_distribution(sampler):
     keras.utils.set_random_seed(0)
@@ -110,7 +109,6 @@ def test_adapting_a_trained_layer_leaves_its_output_alone(visible):
     np.testing.assert_allclose(array(layer(X)), before, atol=1e-5)
 
 
-@pytest.mark.core
 def test_a_deep_layer_learns_labels_and_the_distribution():
     keras.utils.set_random_seed(0)
     layer = kr.layers.DBMLayer([5, 3], generative_weight=0.3, mean_field_steps=4)

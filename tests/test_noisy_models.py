@@ -84,7 +84,6 @@ def test_the_spread_of_a_prediction_agrees_with_quadrature():
     np.testing.assert_allclose(rbm.predict(x), expit(fields), atol=1e-6)
 
 
-@pytest.mark.core
 def test_the_dropout_gradient_is_the_mean_over_the_thinned_models():
     (kernel,), (visible_bias, hidden_bias) = ORACLE.kernels, ORACLE.biases
     expected = [0, 0, 0]

@@ -56,7 +56,6 @@ def test_uncoupled_units_are_drawn_with_their_spread():
     assert (drawn.mean(), drawn.std()) == pytest.approx((2, 0.5), abs=0.015)
 
 
-@pytest.mark.core
 def test_a_step_with_long_chains_is_the_exact_gradient_in_every_parameter():
     sampler = kr.samplers.ParallelTempering(2, steps=100, chains=100_000)
     rbm = gaussian(KERNEL / 2, sampler=sampler, centered=False)
@@ -172,7 +171,6 @@ def test_the_limit_clips_large_singular_values_and_spares_small_ones(shape, larg
         np.testing.assert_allclose(found[::-1][values < 0.85], values[values < 0.85], rtol=1e-3)
 
 
-@pytest.mark.core
 @pytest.mark.parametrize("uncertain", [False, kr.WeightUncertainty(1.0)], ids=["plain", "noisy"])
 def test_spike_and_slab_stays_normalisable_at_every_step(uncertain):
     x = np.random.default_rng(0).standard_cauchy((200, 1)).repeat(3, axis=1)

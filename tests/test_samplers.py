@@ -82,7 +82,6 @@ def test_tempering_is_exact_on_a_deep_machine():
     assert total_variation(frequencies(joint), oracle.joint) < 0.015
 
 
-@pytest.mark.core
 def test_tempering_weighs_modes_that_gibbs_cannot_cross():
     oracle = Oracle.two_modes()
     even = machine_of(oracle).based_on([tensor(np.full(size, 0.5)) for size in oracle.sizes])

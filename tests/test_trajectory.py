@@ -9,7 +9,6 @@ from tests.oracle import Oracle, frequencies, total_variation
 from tests.support import array, compiled, rbm_of
 
 
-@pytest.mark.core
 @pytest.mark.optimised
 def test_it_learns_and_samples_two_distant_clusters_and_follows_log_z():
     rng = np.random.default_rng(0)
