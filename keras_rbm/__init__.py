@@ -20,6 +20,7 @@ from keras_rbm import (
     testing,
     units,
 )
+from keras_rbm._utils.warnings import FitWarning
 from keras_rbm.core.machine import Machine
 from keras_rbm.couplings.uncertainty import WeightUncertainty
 from keras_rbm.likelihood.estimate import Estimate
@@ -35,6 +36,7 @@ __all__ = [
     "DBN",
     "RBM",
     "Estimate",
+    "FitWarning",
     "Machine",
     "WeightUncertainty",
     "callbacks",

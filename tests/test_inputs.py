@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 import scipy.sparse
 
+import keras_rbm as kr
 from keras_rbm.data import streams
 from tests.support import array, assert_same, compiled, patterns, tensor, trained, whole_state
 
@@ -273,3 +274,9 @@ def test_a_generator_that_ends_early_ends_the_fit():
     with pytest.warns(UserWarning, match="ran out after 0"):
         rbm = trained(FORMS["generator"](), steps_per_epoch=3, epochs=5)
     assert rbm.history.epoch == [0]
+
+
+def test_a_missing_category_beside_a_column_of_integers_is_missing():
+    rbm = kr.RBM.from_parameters(np.zeros((2, 1)), [20, 0], [0])
+    frame = pd.DataFrame({"a": pd.Categorical([0, np.nan]), "b": [1, 0]})
+    np.testing.assert_allclose(rbm.impute(frame, steps=2), [[0, 1], [1, 0]], atol=1e-6)

@@ -7,8 +7,12 @@ import warnings
 _BETWEEN = ("keras_rbm", "keras", "tensorflow_datasets", "contextlib")
 
 
-def warn(message: str) -> None:
+class FitWarning(UserWarning):
+    """A fit or an estimate is not to be trusted. The message says why, and what to do."""
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
     frame, level = inspect.currentframe(), 1
     while frame and frame.f_globals.get("__name__", "").partition(".")[0] in _BETWEEN:
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, stacklevel=level)
+    warnings.warn(message, category, stacklevel=level)

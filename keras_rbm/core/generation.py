@@ -33,7 +33,7 @@ def generate(machine: Machine, rows: int, steps: int, key: Tensor) -> State:
     """States annealed from independent units for half of `steps`, then run at β = 1."""
     start = machine.draw_base(rows, random.fold(key, 0))
     sweeps, warmup = (ops.convert_to_tensor(count, "int32") for count in (steps, steps // 2))
-    return _compiled_chains(machine, start, sweeps, warmup, random.fold(key, 1))
+    return compiled_chains(machine, start, sweeps, warmup, random.fold(key, 1))
 
 
-_compiled_chains = backend.jit(run_chains)
+compiled_chains = backend.jit(run_chains)

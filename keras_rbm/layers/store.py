@@ -153,6 +153,8 @@ class Store:
         """The key for a user's call. Unseeded calls count apart from training."""
         if seed is not None:
             return random.key(arguments.seed(seed))
+        if self.settings.seed is None:  # Copies of the model must not repeat each other.
+            return random.fold(self.key("user"), python_random.getrandbits(31))
         return random.fold(self.key("user"), next(self._unseeded_calls))
 
     # Inputs.

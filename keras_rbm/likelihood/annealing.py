@@ -20,8 +20,6 @@ from keras_rbm.likelihood.estimate import Estimate
 
 # Log weights return to the host this often, to be summed in float64 and to show progress.
 _STEPS_PER_CALL = 100
-_PILOT_STEPS = 1000
-_PILOT_RUNS = 100
 # In nats, between the two directions.
 _TOLERATED_GAP = 1.0
 
@@ -61,7 +59,8 @@ def reverse_ais(
     if gap > max(_TOLERATED_GAP, 3 * math.hypot(stderr, forward_stderr)):
         warnings.warn(
             f"AIS and reverse AIS disagree about log Z by {gap:.3g} nats, so neither can be "
-            f"trusted. Raise `steps` above {steps}."
+            f"trusted. Raise `steps` above {steps}.",
+            warnings.FitWarning,
         )
     return Estimate(_base_log_partition(machine) - log_mean, stderr, "reverse_ais")
 
@@ -82,21 +81,6 @@ def conservative_log_partition(
     stderr = float(np.std(log_weights, ddof=1) / np.sqrt(len(rows)))
     value = _base_log_partition(machine) - float(np.mean(log_weights))
     return Estimate(value, stderr, "raise", is_bound=True)
-
-
-def with_own_base(machine: Machine, key: Tensor) -> Machine:
-    """The machine based on the means of its own samples, for when no data gives a base."""
-    for turn in range(2):
-        progress = _progress(_PILOT_STEPS, False)
-        _, ends = _forward(machine, _PILOT_STEPS, _PILOT_RUNS, random.fold(key, turn), progress)
-        means = []
-        for index, units in enumerate(machine.layers):
-            mean = ops.mean(machine.mean(index, ends), axis=0)
-            if units.states:  # One more run, at the most even spread, keeps unseen states in reach.
-                mean += (units.bind(bias=0.0).mean(0 * mean) - mean) / (_PILOT_RUNS + 1)
-            means.append(mean)
-        machine = machine.based_on(means)
-    return machine
 
 
 def _forward(

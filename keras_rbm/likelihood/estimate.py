@@ -12,8 +12,8 @@ class Estimate:
 
     Attributes:
         value: The estimate.
-        stderr: Its Monte Carlo standard error, 0 if it is exact. It cannot reflect modes that no
-            run found, and leaves out the sampling error of the data set.
+        stderr: Its Monte Carlo standard error, 0 if nothing was drawn. It cannot reflect modes
+            that no run found, and leaves out the sampling error of the data set.
         method: How log Z was found: "exact", "ais", "reverse_ais", "raise" or "trajectory".
         is_bound: Whether a likelihood aims at a lower bound, as RAISE and deep models do.
         per_row: For a likelihood, the value for each row. All rows share one estimate of log Z.
@@ -33,6 +33,6 @@ class Estimate:
 
     def __format__(self, spec: str) -> str:
         spec = spec or ".2f"
-        error = "" if self.method == "exact" else f" ± {self.stderr:{spec}}"
+        error = "" if self.method == "exact" and not self.stderr else f" ± {self.stderr:{spec}}"
         bound = ", lower bound" if self.is_bound else ""
         return f"{self.value:{spec}}{error} ({self.method}{bound})"

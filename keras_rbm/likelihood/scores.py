@@ -12,16 +12,16 @@ from keras_rbm.backend import Tensor
 from keras_rbm.core import network, normalisable
 from keras_rbm.core.machine import Machine
 from keras_rbm.core.network import Network
-from keras_rbm.likelihood import annealing, exact, trajectory
+from keras_rbm.likelihood import annealing, bases, checked, exact, trajectory
 from keras_rbm.likelihood.estimate import Estimate
-from keras_rbm.samplers.base import (
-    SamplerState,
-)
+from keras_rbm.samplers.base import SamplerState
 
 # Up to here enumeration costs no more than the default AIS, which visits 10⁶ states.
 _AFFORDABLE_BITS = 20
 # Past this many visits to a unit, an estimate takes seconds and shows its progress.
 _LONG_ESTIMATE = 2e8
+# A shorter estimate on the data's base is a rough one, which is not worth a check by other bases.
+_CHECKED_STEPS = 1000
 # Upward passes for each row in a DBN's bound.
 _DRAWS = 16
 
@@ -39,7 +39,7 @@ class Request(NamedTuple):
 
 
 def log_partition(machine: Machine, request: Request, rows: NDArray[Any] | None = None) -> Estimate:
-    """log Z. The method "raise" starts from some of `rows`."""
+    """log Z. Whole visible `rows` suggest a base, and the method "raise" starts from some."""
     method, steps, runs, key, verbose, has_base, sampler_state = request
     normalisable.require(machine)
     if method == "exact" or (method == "auto" and exact.bits(machine) <= _AFFORDABLE_BITS):
@@ -47,18 +47,26 @@ def log_partition(machine: Machine, request: Request, rows: NDArray[Any] | None 
         return exact.log_partition(machine, _shows(verbose, machine, states))
     if method == "trajectory":
         return trajectory.log_partition(machine, sampler_state, steps, random.fold(key, 1))
-    if not has_base:
-        machine = annealing.with_own_base(machine, random.fold(key, 0))
-    key, shown = random.fold(key, 1), _shows(verbose, machine, steps * runs)
-    if rows is None:
-        estimator = annealing.reverse_ais if method == "reverse_ais" else annealing.ais
-        return estimator(machine, steps, runs, key, shown)
+    forward, choices = method in ("auto", "ais"), [machine] * has_base
+    if not has_base or (forward and steps >= _CHECKED_STEPS):
+        choices += bases.candidates(machine, random.fold(key, 0), None if has_base else rows)
+    shown = _shows(verbose, machine, steps * runs)
+    if forward:
+        return checked.ais(choices, steps, runs, random.fold(key, 1), shown)
+    machine, key = checked.best_base(choices, steps, runs, random.fold(key, 3)), random.fold(key, 1)
+    if method == "reverse_ais" or rows is None:
+        return annealing.reverse_ais(machine, steps, runs, key, shown)
     order = np.random.default_rng(backend.to_numpy(random.fold(key, 0))).permutation(len(rows))
     starts = rows[np.resize(order, runs)]
     return annealing.conservative_log_partition(machine, starts, steps, random.fold(key, 1), shown)
 
 
-def log_likelihood(stages: Network, batches: Iterable[NDArray[Any]], request: Request) -> Estimate:
+def log_likelihood(
+    stages: Network,
+    batches: Iterable[NDArray[Any]],
+    request: Request,
+    weights: NDArray[Any] | None = None,
+) -> Estimate:
     """The mean of log p(x), or of its bound in a deep network or where values are missing."""
     top, rows = stages[-1].machine, None
     deep = len(stages) > 1 or len(top.couplings) > 1
@@ -74,18 +82,26 @@ def log_likelihood(stages: Network, batches: Iterable[NDArray[Any]], request: Re
             raise ValueError(
                 'RAISE starts from whole rows. With missing values, use method="reverse_ais".'
             )
-    key = random.fold(request.key, 2)
-    found = [
-        (_energies(stages, x, random.fold(key, i)), np.isnan(x).any())
-        for i, x in enumerate(batches)
-    ]
-    energies, has_missing = np.hstack([each for each, _ in found]), any(some for _, some in found)
+        if weights is not None:
+            rng = np.random.default_rng(backend.to_numpy(random.fold(request.key, 4)))
+            rows = rng.choice(rows, request.runs, p=weights / weights.sum())
+    key, found, has_missing = random.fold(request.key, 2), [], False
+    for index, x in enumerate(batches):
+        found.append(_energies(stages, x, random.fold(key, index)))
+        whole = ~np.isnan(x).any(axis=1)
+        has_missing |= not whole.all()
+        if rows is None and len(stages) == 1 and whole.any() and not request.has_base:
+            rows = network.on_rows(lambda _, x: x, stages, x[whole])
+    energies = np.hstack(found)
     log_z = log_partition(top, request, rows)
     per_row = -energies.mean(axis=0) - log_z.value
-    variance = np.var(energies, axis=0, ddof=1).mean() / energies.size if len(stages) > 1 else 0
+    fractions = (
+        np.full(len(per_row), 1 / len(per_row)) if weights is None else weights / weights.sum()
+    )
+    variance = fractions**2 @ np.var(energies, axis=0, ddof=1) / _DRAWS if len(stages) > 1 else 0
     return dataclasses.replace(
         log_z,
-        value=float(per_row.mean()),
+        value=float(np.average(per_row, weights=weights)),
         stderr=float(np.sqrt(log_z.stderr**2 + variance)),
         is_bound=log_z.is_bound or deep or has_missing,
         per_row=per_row,

@@ -362,15 +362,19 @@ class BoltzmannModel(keras.Model):
         runs: int = 100,
         seed: int | None = None,
         verbose: int | str = "auto",
+        sample_weight: Any = None,
     ) -> Estimate:
         """The mean of log p(v) over the rows, in nats, with each row's value in `per_row`.
 
         A DBN, a DBM or a row with missing values gives a variational lower bound. The arguments
         are those of `log_partition`; AIS is optimistic on average. An RBM also has the conservative
         method "raise", whose chains anneal back from `runs` rows of `x`, chosen at random.
+
+        With `sample_weight`, a number for each row of an array, the mean is weighted. A row of
+        weight 0 is not read, and has NaN in `per_row`.
         """
         options = {"steps": steps, "runs": runs, "seed": seed, "verbose": verbose}
-        return scoring.log_likelihood(self._stages, x, method, **options)
+        return scoring.log_likelihood(self._stages, x, method, sample_weight, **options)
 
     def predict_spread(
         self, x: Any, draws: int = 100, *, seed: int | None = None

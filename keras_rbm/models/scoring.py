@@ -1,5 +1,6 @@
 """Numbers that a model gives: likelihoods, and the distributions of its features and slabs."""
 
+import dataclasses
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,6 +12,7 @@ from keras_rbm import backend, random
 from keras_rbm._utils import arguments
 from keras_rbm.backend import probability
 from keras_rbm.core import network
+from keras_rbm.data import checks
 from keras_rbm.data.batch import Batch
 from keras_rbm.data.moments import Moments
 from keras_rbm.layers.stages import Stages
@@ -27,10 +29,19 @@ def log_partition(stages: Stages, method: str, **options: Any) -> Estimate:
 
 
 @backend.full_precision()
-def log_likelihood(stages: Stages, x: Any, method: str, **options: Any) -> Estimate:
+def log_likelihood(
+    stages: Stages, x: Any, method: str, sample_weight: Any, **options: Any
+) -> Estimate:
     arguments.choice("method", method, METHODS)
     request = _request(stages, method, **options)
-    return scores.log_likelihood(stages.network(), stages.adapter(x).states(), request)
+    adapter = stages.adapter(x, None, sample_weight, weighted=sample_weight is not None)
+    if sample_weight is None:
+        return scores.log_likelihood(stages.network(), adapter.states(), request)
+    weights = checks.sample_weights(sample_weight, np.size(sample_weight))
+    found = scores.log_likelihood(stages.network(), adapter.states(), request, weights[weights > 0])
+    per_row = np.full(len(weights), np.nan)
+    per_row[weights > 0] = found.per_row
+    return dataclasses.replace(found, per_row=per_row)
 
 
 @backend.full_precision()
