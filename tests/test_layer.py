@@ -114,7 +114,10 @@ def test_a_deep_layer_learns_labels_and_the_distribution():
     layer = kr.layers.DBMLayer([5, 3], generative_weight=0.3, mean_field_steps=4)
     layer.adapt(X)
     model = network(layer)
-    history = model.fit(X, Y, epochs=60, batch_size=50, verbose=0).history
+    # At a constant rate the likelihood swings from one update to the next.
+    rate = keras.optimizers.schedules.CosineDecay(0.03, 1200)
+    model.compile(keras.optimizers.RMSprop(rate), "binary_crossentropy", metrics=["accuracy"])
+    history = model.fit(X, Y, epochs=100, batch_size=50, verbose=0).history
     mean = X.mean(0)
     independent = np.sum(mean * np.log(mean) + (1 - mean) * np.log(1 - mean))
     assert history["accuracy"][-1] > 0.9
