@@ -31,10 +31,11 @@ def test_the_folder_is_small_and_each_model_has_a_card():
 
 @pytest.mark.parametrize(("name", "tolerance"), [("rbm", 1), ("dbm", 1.5)])
 @pytest.mark.optimised
+@pytest.mark.filterwarnings("ignore:A few of the annealing runs")
 def test_a_model_has_the_likelihood_on_its_card(name, tolerance, data_folder):
     with np.load(data_folder / "oracles/mnist_binarized_salakhutdinov_murray.npz") as file:
         test = np.unpackbits(file["test"], axis=1)
-    # A short run, hence the tolerance.
+    # A short run, hence the tolerance, and the warning on some processors.
     found = loaded(name).log_likelihood(test, steps=3000, runs=30, seed=0, verbose=0)
     assert found.value == pytest.approx(on_card(name, "These"), abs=tolerance)
 
