@@ -12,7 +12,7 @@ from keras import ops
 import keras_rbm as kr
 from benchmarks.device import records
 from keras_rbm import backend
-from keras_rbm.backend import control_flow
+from keras_rbm.backend import control_flow, steps
 from keras_rbm.couplings.dense import Dense
 from tests.oracle import Oracle
 from tests.support import compiled, patterns, rbm_of, run_python
@@ -76,9 +76,7 @@ def test_a_step_never_waits_for_the_host(make, pretend):
         pretend(answer)
         (model := make()).build(X.shape)
         model.optimizer.build(model.trainable_variables)
-        groups = model.trainable_variables, model.non_trainable_variables
-        groups += model.optimizer.variables, model.metrics_variables
-        state = tuple([variable.value for variable in group] for group in groups)
+        state = steps.values(model._trainer.groups(training=True))
         program = jax.make_jaxpr(model.train_step)(state, (X, None, np.ones(40, "float32")))
         return set(re.findall(r"= (while|cond)\[", str(program)))
 

@@ -17,6 +17,19 @@ def network(layer, *before):
     return model
 
 
+def assert_learns_both(layer, gain):
+    """A network learns the labels, and its layer beats independent columns by `gain` nats."""
+    model = network(layer)
+    # At a constant rate the likelihood swings from one update to the next.
+    rate = keras.optimizers.schedules.CosineDecay(0.03, 1200)
+    model.compile(keras.optimizers.RMSprop(rate), "binary_crossentropy", metrics=["accuracy"])
+    history = model.fit(X, Y, epochs=100, batch_size=50, verbose=0).history
+    mean = X.mean(0)
+    independent = np.sum(mean * np.log(mean) + (1 - mean) * np.log(1 - mean))
+    assert history["accuracy"][-1] > 0.9
+    assert Oracle.of(layer).log_probability(X).mean() > independent + gain
+
+
 @pytest.mark.core
 def test_the_output_is_the_hidden_means_in_a_functional_model():
     layer = kr.layers.RBMLayer(3, kernel_initializer="he_normal")
@@ -42,14 +55,7 @@ def test_without_a_generative_weight_it_learns_by_backpropagation_alone():
 def test_hybrid_training_learns_labels_and_the_distribution(sampler):
     keras.utils.set_random_seed(0)
     layer = kr.layers.RBMLayer(5, generative_weight=1.0, sampler=sampler)
-    model = network(layer)
-    rate = keras.optimizers.schedules.CosineDecay(0.03, 1200)
-    model.compile(keras.optimizers.RMSprop(rate), "binary_crossentropy", metrics=["accuracy"])
-    history = model.fit(X, Y, epochs=100, batch_size=50, verbose=0).history
-    mean = X.mean(0)
-    independent = np.sum(mean * np.log(mean) + (1 - mean) * np.log(1 - mean))
-    assert history["accuracy"][-1] > 0.9
-    assert Oracle.of(layer).log_probability(X).mean() > independent + 0.6
+    assert_learns_both(layer, gain=0.6)
 
 
 def test_evaluating_or_freezing_a_hybrid_layer_leaves_its_chains_alone():
@@ -113,15 +119,7 @@ def test_a_deep_layer_learns_labels_and_the_distribution():
     keras.utils.set_random_seed(0)
     layer = kr.layers.DBMLayer([5, 3], generative_weight=0.3, mean_field_steps=4)
     layer.adapt(X)
-    model = network(layer)
-    # At a constant rate the likelihood swings from one update to the next.
-    rate = keras.optimizers.schedules.CosineDecay(0.03, 1200)
-    model.compile(keras.optimizers.RMSprop(rate), "binary_crossentropy", metrics=["accuracy"])
-    history = model.fit(X, Y, epochs=100, batch_size=50, verbose=0).history
-    mean = X.mean(0)
-    independent = np.sum(mean * np.log(mean) + (1 - mean) * np.log(1 - mean))
-    assert history["accuracy"][-1] > 0.9
-    assert Oracle.of(layer).log_probability(X).mean() > independent + 0.3
+    assert_learns_both(layer, gain=0.3)
 
 
 @pytest.mark.parametrize("options", [{"dropout": 0.5}, {"weight_uncertainty": True}], ids=str)

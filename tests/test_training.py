@@ -228,6 +228,7 @@ def test_train_on_batch_learns_before_and_after_fit():
         (lambda: kr.RBM(0), "`units` must be an integer of at least 1"),
         (lambda: kr.RBM(4, visible="gauss"), r"`visible` must be one of \['bernoulli'"),
         (lambda: kr.RBM(4, sampler=PersistentCD), "an instance, not a class"),
+        (lambda: kr.RBM(4, sampler=3), "an instance from keras_rbm.samplers"),
         (lambda: kr.RBM(4, seed=-1), "`seed` must be an integer from 0"),
         (lambda: kr.RBM(4, dtype="float16"), "float32 or float64"),
         (lambda: kr.RBM(4).fit(np.eye(2)), r"Call `compile\(\)` before `fit`"),

@@ -32,8 +32,13 @@ def continue_from(machine: Machine, visible: Tensor, steps: Tensor, key: Tensor)
 def generate(machine: Machine, rows: int, steps: int, key: Tensor) -> State:
     """States annealed from independent units for half of `steps`, then run at β = 1."""
     start = machine.draw_base(rows, random.fold(key, 0))
-    sweeps, warmup = (ops.convert_to_tensor(count, "int32") for count in (steps, steps // 2))
-    return compiled_chains(machine, start, sweeps, warmup, random.fold(key, 1))
+    return advance(machine, start, steps, random.fold(key, 1), warmup=steps // 2)
 
 
-compiled_chains = backend.jit(run_chains)
+def advance(machine: Machine, start: State, steps: int, key: Tensor, warmup: int = 0) -> State:
+    """`run_chains`, compiled once for any numbers of sweeps."""
+    sweeps, rising = (ops.convert_to_tensor(count, "int32") for count in (steps, warmup))
+    return _compiled_chains(machine, start, sweeps, rising, key)
+
+
+_compiled_chains = backend.jit(run_chains)

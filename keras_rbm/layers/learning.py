@@ -90,7 +90,7 @@ def _phases(
     state |= {n: replicas.divided(state[n], -2) for n in sampler.chain_names(len(machine.layers))}
     positive = Positive((x, *posterior.means), weights, fraction)
     negative, after, logs = sampler.step(machine, state, positive, store.step_key("chains"))
-    sampler.check_step(machine, state, (negative, after, logs))
+    sampler.check_step(machine, state, negative, after, logs)
     # A chain that starts from a row has that row's weight.
     from_rows = not sampler.persistent and negative[0].shape[0] == x.shape[0]
     phases = Phases(x, weights, posterior, tuple(negative), weights if from_rows else None)

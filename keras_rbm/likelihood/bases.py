@@ -28,7 +28,7 @@ def candidates(machine: Machine, key: Tensor, rows: NDArray[Any] | None = None) 
     mode, of units that feel no bias or field, and of chains from any given visible `rows`.
     """
     even, start = _random_states(machine, random.fold(key, 0))
-    ends = _run(machine, start, _SWEEPS, random.fold(key, 1))
+    ends = generation.advance(machine, start, _SWEEPS, random.fold(key, 1))
     energies = backend.to_numpy(_energy(machine, only(ODD, ends)))
     deepest = energies <= energies.min() + _DEPTH
     everyone = np.ones_like(energies)
@@ -37,16 +37,12 @@ def candidates(machine: Machine, key: Tensor, rows: NDArray[Any] | None = None) 
     if rows is not None:
         chosen = np.random.default_rng(backend.to_numpy(key)).integers(len(rows), size=_CHAINS)
         start = ops.convert_to_tensor(rows[chosen]), *start[1:]
-        found.append(_based_on(machine, _run(machine, start, 1, random.fold(key, 2)), everyone))
+        from_rows = generation.advance(machine, start, 1, random.fold(key, 2))
+        found.append(_based_on(machine, from_rows, everyone))
     return found
 
 
 _energy = backend.as_whole(Machine.energy)
-
-
-def _run(machine: Machine, start: State, sweeps: int, key: Tensor) -> State:
-    steps, warmup = (ops.convert_to_tensor(count, "int32") for count in (sweeps, 0))
-    return generation.compiled_chains(machine, start, steps, warmup, key)
 
 
 @backend.as_whole

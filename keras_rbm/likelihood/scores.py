@@ -49,7 +49,7 @@ def log_partition(machine: Machine, request: Request, rows: NDArray[Any] | None 
         return trajectory.log_partition(machine, sampler_state, steps, random.fold(key, 1))
     forward, choices = method in ("auto", "ais"), [machine] * has_base
     if not has_base or (forward and steps >= _CHECKED_STEPS):
-        choices += bases.candidates(machine, random.fold(key, 0), None if has_base else rows)
+        choices += bases.candidates(machine, random.fold(key, 0), rows)
     shown = _shows(verbose, machine, steps * runs)
     if forward:
         return checked.ais(choices, steps, runs, random.fold(key, 1), shown)

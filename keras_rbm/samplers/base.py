@@ -89,9 +89,15 @@ class Sampler(Configurable, abc.ABC):
     def check_mask(self) -> None:
         """Raises if its chains would not keep to a `kernel_mask`."""
 
-    def check_step(self, machine: Machine, before: SamplerState, result: Transition) -> None:
+    def check_step(
+        self,
+        machine: Machine,
+        before: SamplerState,
+        negative: State,
+        after: SamplerState,
+        logs: Logs,
+    ) -> None:
         """Raises unless `step` has returned rows, and the state and logs that it declares."""
-        negative, after, logs = result
         if not isinstance(negative, tuple | list) or len(negative) != len(machine.layers):
             raise ValueError(
                 f"{type(self).__name__}.step must return its negative rows as `machine.gibbs` "
