@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keras_rbm import backend
-from keras_rbm.data import checks
+from keras_rbm.data import checks, columns
 from keras_rbm.data.batch import Batch, numeric_labels
 from keras_rbm.data.schema import Schema
 
@@ -44,7 +44,7 @@ class Adapter(abc.ABC):
     #: Whether the data can be read more than once.
     repeatable = True
 
-    def __init__(self, data: Any, schema: Schema) -> None:
+    def __init__(self, data: Any, schema: Schema, names: columns.Names = None) -> None:
         self.data = data
         first = next(self._raw(), None)
         if first is None:
@@ -53,10 +53,15 @@ class Adapter(abc.ABC):
         array = checks.as_array(x)
         self.first_shape: tuple[int, ...] = array.shape
         self.given_dtype = array.dtype
+        self._given_names = names or columns.names(x)
         self.row_shape = self.first_shape[1:]
         checks.row_shape(self.row_shape, schema.row_shape or self.row_shape)
         schema.units.encoding.signals(self.width)  # Refuses a width that the units do not have.
-        self.schema = dataclasses.replace(schema, weighted=schema.weighted and weights is not None)
+        self.schema = dataclasses.replace(
+            schema,
+            weighted=schema.weighted and weights is not None,
+            names=schema.names or self._given_names,
+        )
         #: The numbers of batches and of rows in a pass, once `statistics_pass` has come to the end.
         self.length: int | None = None
         self.rows: int | None = None
@@ -100,6 +105,11 @@ class Adapter(abc.ABC):
         """All the checked, flat batches, or the first `steps`, as one."""
         batches = list(map(self._checked, itertools.islice(self._raw(), steps)))
         return joined(batches, np.concatenate)
+
+    def in_given_order(self, rows: NDArray[Any]) -> NDArray[Any]:
+        """Results that have the model's columns, with those in the data's own order."""
+        widths = self.schema.units.encoding.repeats(self.width)
+        return columns.restored(rows, self.schema.names, self._given_names, widths)
 
     def first_batch(self) -> Batch:
         """A few rows in their own shape."""
@@ -147,7 +157,7 @@ class Adapter(abc.ABC):
     def _checked(self, batch: Any) -> Batch:
         """The flat batch without its rows of weight 0, whose values may be anything."""
         x, y, weights = Batch.of(batch)
-        array = checks.dense(checks.as_array(x))
+        array = checks.dense(columns.matched(x, self.schema.names))
         checks.row_shape(array.shape[1:], self.row_shape)
         y = numeric_labels(y, len(array)) if self.schema.labelled else None
         weights = checks.sample_weights(weights, len(array)) if self.schema.weighted else None

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keras_rbm.backend import padding, replicas
-from keras_rbm.data import checks
+from keras_rbm.data import checks, columns
 from keras_rbm.data.adapter import NO_WEIGHT, Adapter, Epochs, Seed, positive
 from keras_rbm.data.batch import Batch, numeric_labels
 from keras_rbm.data.schema import Schema
@@ -27,14 +27,14 @@ class ArrayAdapter(Adapter):
     statistics_rows = math.inf
 
     def __init__(self, data: Batch, schema: Schema) -> None:
-        x, weights = checks.as_array(data.x), None
+        x, weights = columns.matched(data.x, schema.names), None
         if schema.weighted and data.weights is not None:
             weights = checks.sample_weights(data.weights, x.shape[0])
             if not weights.any():
                 raise ValueError(NO_WEIGHT)
         y = numeric_labels(data.y, x.shape[0]) if schema.labelled else None
         self.schema = schema
-        super().__init__(positive(Batch(x, y, weights)), schema)
+        super().__init__(positive(Batch(x, y, weights)), schema, columns.names(data.x))
         for chunk in self._raw():
             self._checked(chunk)
 

@@ -21,7 +21,7 @@ def as_array(x: Any) -> Any:
     try:
         if scipy.sparse.issparse(x):
             array = scipy.sparse.csr_array(x)
-        elif hasattr(x, "columns") and "category" in map(str, x.dtypes):
+        elif hasattr(x, "iloc") and x.ndim == 2 and "category" in map(str, x.dtypes):
             array = np.asarray(x.astype(object))  # pandas would cast its NaN to an integer.
         else:
             array = ops.convert_to_numpy(x) if ops.is_tensor(x) else np.asarray(x)

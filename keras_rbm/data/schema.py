@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from keras_rbm.data import columns
 from keras_rbm.units.base import Units
 
 
@@ -19,6 +20,8 @@ class Schema:
     #: Whether sample weights, and labels, are read. If not, they are ignored.
     weighted: bool = False
     labelled: bool = False
+    #: The names of the columns, to which a DataFrame's are matched.
+    names: columns.Names = None
 
     def check(self, x: NDArray[Any]) -> None:
         """Raises unless every value of the flat rows is valid."""
@@ -31,7 +34,8 @@ class Schema:
             return
         column = int(np.argmin(accepted.all(axis=0)))
         own = encoding.of_column(column)
-        place, values = ("", x) if own is encoding else (f"Column {column}: ", x[:, column])
+        named = f"{columns.listed([column], self.names)}: "
+        place, values = ("", x) if own is encoding else (named, x[:, column])
         if np.isnan(values).any() and not self.allow_missing:
             raise ValueError(
                 f"{place}The data contains NaN. To treat it as missing values, make the model with "

@@ -55,8 +55,7 @@ class BoltzmannLayer(keras.layers.Layer):
         Args:
             x: Inputs to this layer, in any form that `RBM.fit` takes.
         """
-        adapter = self.store.adapter(x, weighted=True)
-        initialisation.initialise(self, adapter.statistics_pass(), adapter)
+        initialisation.meet(self, self.store.adapter(x, weighted=True), restarts=True)
 
     def machine(self) -> Machine:
         """The layer's parameters now, as a `Machine` that is differentiable in its weights."""

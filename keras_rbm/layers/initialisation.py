@@ -19,6 +19,13 @@ from keras_rbm.layers.settings import Settings
 from keras_rbm.layers.store import Store
 
 
+def meet(layer: Any, adapter: Adapter, restarts: bool) -> None:
+    """Readies a bottom layer for training on the adapter's rows."""
+    if restarts:
+        initialise(layer, adapter.statistics_pass(), adapter)
+    layer.store.column_names = adapter.schema.names
+
+
 def initialise(layer: Any, batches: Iterable[Batch], adapter: Adapter) -> None:
     """Starts a layer from the adapter's rows, or batches made of them. An error changes nothing."""
     store: Store = layer.store

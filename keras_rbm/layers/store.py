@@ -17,7 +17,7 @@ from keras_rbm.backend import Tensor, Variable, replicas
 from keras_rbm.core import network
 from keras_rbm.core.machine import Machine
 from keras_rbm.core.mean_field import MeanField
-from keras_rbm.data import checks
+from keras_rbm.data import checks, columns
 from keras_rbm.data.adapter import Adapter
 from keras_rbm.data.schema import Schema
 from keras_rbm.layers.settings import Settings
@@ -57,6 +57,8 @@ class Store:
     gains: tuple[float, float] | None = None
     #: Why the layer has no likelihood, where its settings do not show that.
     no_likelihood: str | None = None
+    #: Those of the first DataFrame that it was trained on.
+    column_names: columns.Names = None
     _weights: MachineWeights | None = None
 
     def __init__(self, settings: Settings, inference: MeanField, policy: keras.DTypePolicy) -> None:
@@ -165,7 +167,8 @@ class Store:
         schema = Schema(
             settings.types[0], self.dtype, self.row_shape or None, settings.allow_missing
         )
-        return data.adapter_for(x, dataclasses.replace(schema, **changes), y, sample_weight)
+        schema = dataclasses.replace(schema, names=self.column_names, **changes)
+        return data.adapter_for(x, schema, y, sample_weight)
 
     def encode(self, rows: Tensor) -> Tensor:
         """The visible states for a tensor of rows."""

@@ -48,6 +48,7 @@ def stack_for(dbm: Store) -> Stack:
     if len(stages) > 1:
         stages[0].store.gains, stages[-1].store.gains = (2.0, 1.0), (1.0, 2.0)
     stages[0].store.no_likelihood = _NO_LIKELIHOOD
+    stages[0].store.column_names = dbm.column_names
     return _Pretraining(stages, dtype=dbm.policy)
 
 
@@ -63,6 +64,7 @@ def transfer(rbms: Sequence[Store], dbm: Store) -> None:
     joined = Machine(tuple(layers), dbm.weights.constrained(kernels), dbm.weights.machine().base)
     means = [weights[0].offsets.means[0], *(own.offsets.means[1] for own in weights)]
     initialisation.restart(dbm, joined, means, rbms[0].counted_rows)
+    dbm.column_names = rbms[0].column_names
     dbm.weights.assign_scales(
         [
             gain * backend.to_numpy(posterior.stddev())

@@ -21,7 +21,7 @@ def reconstruct(stages: Stages, x: Any, probabilities: bool) -> NDArray[Any]:
     stages.require_way_down()
     adapter = stages.adapter(x)
     means = stages.map(network.compiled_reconstruct, adapter.batches())
-    return _as_data(stages, means, adapter.row_shape, probabilities)
+    return adapter.in_given_order(_as_data(stages, means, adapter.row_shape, probabilities))
 
 
 @backend.full_precision()
@@ -43,7 +43,7 @@ def sample(
     draws = stages.map(
         lambda whole, x: network.compiled_continue_from(whole, x, sweeps, key), [adapter.whole().x]
     )
-    return _as_data(stages, draws, adapter.row_shape)
+    return adapter.in_given_order(_as_data(stages, draws, adapter.row_shape))
 
 
 @backend.full_precision()
@@ -68,7 +68,7 @@ def fill(
         states = network.on_rows(filled, whole, batch.astype(stages.bottom.dtype))
         rows = _as_data(stages, states, adapter.row_shape, probabilities)
         found.append(_with_observed(rows, batch, adapter.given_dtype))
-    return np.concatenate(found)
+    return adapter.in_given_order(np.concatenate(found))
 
 
 def _new(stages: Stages, count: int, steps: int, seed: int | None) -> NDArray[Any]:

@@ -26,11 +26,14 @@ def undone_on_failure(model: keras.Model) -> Iterator[None]:
     """Surrounds `load_weights`."""
     variables = [*model.weights, *(model.optimizer.variables if model.compiled else ())]
     before = [backend.to_numpy(variable) for variable in variables]
+    bottom = model.stages[0].store
+    names = bottom.column_names
     try:
         yield
     except Exception as error:
         for variable, value in zip(variables, before, strict=True):
             variable.assign(value)
+        bottom.column_names = names
         error.add_note(
             "The model is as it was. `load_weights` needs a whole file from `save` or "
             "`save_weights` of a model with the same arguments; copy or save it again."

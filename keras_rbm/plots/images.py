@@ -12,6 +12,7 @@ from matplotlib.ticker import MaxNLocator
 
 from keras_rbm._utils import arguments
 from keras_rbm.data import checks
+from keras_rbm.data.columns import names
 from keras_rbm.diagnostics import pictures
 from keras_rbm.plots.axes import or_new
 
@@ -76,7 +77,7 @@ def reconstructions(
     Missing values are blue. `shape` and `ax` are as in `filters`.
     """
     rows = checks.dense(checks.as_array(x)[: arguments.integer("count", count)])
-    both = np.concatenate([rows, model.reconstruct(rows)])
+    both = np.concatenate([rows, model.reconstruct(x[:count] if names(x) else rows)])
     picture = pictures.of_rows(both, shape, len(rows))
     ax = _show(picture, _GREY, "Reconstructions", "", ax)
     height = len(picture.pixels)

@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from keras_rbm._utils import arguments
+from keras_rbm.models.base import BoltzmannModel
 from keras_rbm.units import Bernoulli
 
 FORMS: dict[str, Any] = {"accept_sparse": "csr", "dtype": (np.float64, np.float32)}
@@ -31,6 +32,11 @@ class Estimator(BaseEstimator):
         """Rows for a fitted estimator."""
         check_is_fitted(self, "model_")
         return validate_data(self, X, reset=False, **FORMS)
+
+    def _name_columns(self, model: BoltzmannModel) -> None:
+        """scikit-learn has taken the names off the rows that the model saw."""
+        names = tuple(getattr(self, "feature_names_in_", ()))
+        model.stages[0].store.column_names = names or None
 
     def _visible_for(self, X: Any) -> str:
         arguments.choice("visible", self.visible, ("auto", "bernoulli", "gaussian"))

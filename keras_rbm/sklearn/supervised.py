@@ -110,6 +110,7 @@ class _Tuned(base.Estimator):
         sizes = arguments.sizes("hidden_layer_sizes", np.atleast_1d(self.hidden_layer_sizes))
         length = self._length("pretrain_epochs", X, _UPDATES)
         dbn = DBN(sizes, visible=visible, sampler="cd", seed=seed)
+        self._name_columns(dbn)
         dbn.compile()
         dbn.fit(
             X,

@@ -149,6 +149,7 @@ class RBMTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, base.Est
             # A rate that was tuned for BernoulliRBM learns more slowly from our sparse start.
             **(_TEXTBOOK if plain and visible == "bernoulli" else {}),
         )
+        self._name_columns(model)
         self._set_rate(model)
         return model
 

@@ -87,8 +87,7 @@ def prepare(trainer: Trainer, adapter: Adapter) -> None:
     model, bottom = trainer.model, trainer.layers[0]
     if not all(store.has_seen_data() for store in trainer.stores):
         adapter.statistics_pass()  # A generator's first batches have to be kept before it is read.
-    if not bottom.store.has_seen_data():
-        initialisation.initialise(bottom, adapter.statistics_pass(), adapter)
+    initialisation.meet(bottom, adapter, restarts=not bottom.store.has_seen_data())
     if not model.built:
         model.build((None, *adapter.row_shape))
     if not all(layer.built for layer in model.layers):  # A subclass's, which a first call builds.
