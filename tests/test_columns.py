@@ -97,3 +97,18 @@ def test_every_way_of_training_keeps_the_names(kind):
         model = kr.sklearn.RBMTransformer(2, n_iter=0).fit(bits).model_
     copy = pickle.loads(pickle.dumps(model))
     np.testing.assert_array_equal(copy.predict(bits.iloc[:, ORDER]), model.predict(bits.to_numpy()))
+
+
+@pytest.mark.parametrize("probabilities", [False, True])
+@pytest.mark.parametrize(
+    ("value", "dtype"), [(79_543_695, "float64"), (79_543_696, "float32"), (170.1, "float64")]
+)
+def test_observed_values_are_unchanged_and_widen_the_result_only_if_need_be(
+    rbm, value, dtype, probabilities
+):
+    x = np.array([[170, 2, 70], [value, 1, 71]])
+    for rows in (x, iter([x[:1].astype("float32"), x[1:]])):
+        filled = rbm.impute(rows, steps=2, probabilities=probabilities)
+        assert filled.dtype == dtype
+        assert filled[:, [0, -1]].tolist() == x[:, [0, -1]].tolist()
+    assert rbm.sample(clamp=x, steps=2).tolist() == x.tolist()

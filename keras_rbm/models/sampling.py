@@ -14,6 +14,7 @@ from keras_rbm._utils import arguments
 from keras_rbm.backend import Tensor, padding
 from keras_rbm.core import imputation, network, normalisable
 from keras_rbm.core.network import Network
+from keras_rbm.data.adapter import Adapter
 from keras_rbm.layers.stages import Stages
 
 
@@ -67,7 +68,7 @@ def fill(
     for batch in adapter.batches():
         states = network.on_rows(filled, whole, batch.astype(stages.bottom.dtype))
         rows = _as_data(stages, states, adapter.row_shape, probabilities)
-        found.append(_with_observed(rows, batch, adapter.given_dtype))
+        found.append(_with_observed(rows, batch, adapter))
     return adapter.in_given_order(np.concatenate(found))
 
 
@@ -98,11 +99,15 @@ def _as_data(
     return states.reshape(-1, *shape) if math.prod(shape) == states.shape[1] else states
 
 
-def _with_observed(rows: NDArray[Any], batch: NDArray[Any], given: Any) -> NDArray[Any]:
+def _with_observed(rows: NDArray[Any], batch: NDArray[Any], adapter: Adapter) -> NDArray[Any]:
     """Puts back the digits that the model's dtype lost. Codes and their probabilities lose none."""
-    if rows.size != batch.size or rows.dtype.kind != "f":
+    if rows.dtype.kind != "f":
         return rows
+    if rows.size != batch.size:
+        widths = adapter.schema.units.encoding.repeats(adapter.width)
+        batch = np.where(widths > 1, np.nan, batch).repeat(widths, axis=1)
     batch = batch.reshape(rows.shape)
-    return np.where(np.isnan(batch), rows, batch).astype(
-        given if given == "float64" else rows.dtype
-    )
+    exact = np.where(np.isnan(batch), rows, batch)
+    narrow = exact.astype(rows.dtype)
+    stays_wide = adapter.given_dtype == "float64" and rows.size == len(rows) * adapter.width
+    return exact if stays_wide or (narrow != exact).any() else narrow
