@@ -8,9 +8,9 @@ from pathlib import Path
 
 import keras
 import numpy as np
+import pandas as pd
 
 import keras_rbm as kr
-from keras_rbm.layers.saving import FORMAT_VERSION
 
 FOLDER = Path(__file__).parent / "fixtures"
 
@@ -45,6 +45,7 @@ MODELS = {
     "masked": lambda: kr.RBM(3, kernel_mask=np.tri(6, 3), sparsity_target=0.2, sampler=PCD),
     "hybrid": lambda: hybrid(kr.layers.RBMLayer(3, generative_weight=0.5, sampler="cd")),
     "hybrid_dbm": lambda: hybrid(kr.layers.DBMLayer([3, 2], generative_weight=0.5, sampler=PCD)),
+    "named": lambda: kr.RBM(3, sampler="cd"),
 }
 
 
@@ -52,14 +53,15 @@ def main() -> None:
     FOLDER.mkdir(exist_ok=True)
     x = np.random.default_rng(0).integers(2, size=(40, 3)).repeat(2, axis=1).astype("float32")
     for name, make in MODELS.items():
-        path = FOLDER / f"format{FORMAT_VERSION}_{name}.keras"
+        version, rows = (2, pd.DataFrame(x, columns=list("abcdef"))) if name == "named" else (1, x)
+        path = FOLDER / f"format{version}_{name}.keras"
         if path.exists():
             continue
         keras.utils.set_random_seed(0)
         model = make()
         if not model.compiled:
             model.compile()
-        model.fit(x, x[:, 0], epochs=30, batch_size=10, verbose=0)
+        model.fit(rows, x[:, 0], epochs=30, batch_size=10, verbose=0)
         model.save(path)
         expected = {
             "x": x[:4].tolist(),

@@ -1,6 +1,7 @@
 """A DataFrame's columns are matched by name, and observed values come back as they were."""
 
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -112,3 +113,9 @@ def test_observed_values_are_unchanged_and_widen_the_result_only_if_need_be(
         assert filled.dtype == dtype
         assert filled[:, [0, -1]].tolist() == x[:, [0, -1]].tolist()
     assert rbm.sample(clamp=x, steps=2).tolist() == x.tolist()
+
+
+def test_a_released_file_keeps_its_names():
+    rbm = kr.load_model(Path(__file__).parents[1] / "saved_models/fixtures/format2_named.keras")
+    x = pd.DataFrame(np.eye(6), columns=list("abcdef"))
+    np.testing.assert_array_equal(rbm.predict(x.iloc[:, ::-1]), rbm.predict(np.eye(6)))
