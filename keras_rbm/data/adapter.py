@@ -65,7 +65,7 @@ class Adapter(abc.ABC):
         #: The numbers of batches and of rows in a pass, once `statistics_pass` has come to the end.
         self.length: int | None = None
         self.rows: int | None = None
-        self._checked(first)
+        self._first = self._checked(first)
         if not schema.units.encoding.has_sizes:
             largest = (np.fmax.reduce(batch.x, initial=0) for batch in self.statistics_pass())
             units = schema.units.sized_for(functools.reduce(np.maximum, largest))
@@ -128,6 +128,10 @@ class Adapter(abc.ABC):
         if not rows:
             raise ValueError(NO_WEIGHT)
         self.length, self.rows = count, rows
+
+    def at_hand(self) -> Iterator[Batch]:
+        """The checked, flat batches that can be had without reading a stream any further."""
+        return iter([self._first])
 
     @functools.cached_property
     def _weight_scale(self) -> tuple[float, float]:

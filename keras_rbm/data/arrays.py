@@ -47,6 +47,9 @@ class ArrayAdapter(Adapter):
     def batches(self, batch_size: int | None = None) -> Iterator[NDArray[Any]]:
         return (self._flat(batch.x) for batch in self._raw(batch_size))
 
+    def at_hand(self) -> Iterator[Batch]:
+        return self.statistics_pass()
+
     def for_training(self, batch_size: int, steps: int | None) -> Epochs:
         rows = self.data.x.shape[0]
         per_pass = math.ceil(rows / batch_size)

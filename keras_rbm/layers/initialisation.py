@@ -15,15 +15,18 @@ from keras_rbm.core.mean_field import MeanField
 from keras_rbm.data.adapter import Adapter
 from keras_rbm.data.batch import Batch
 from keras_rbm.data.moments import Moments
+from keras_rbm.layers import scales
 from keras_rbm.layers.settings import Settings
 from keras_rbm.layers.store import Store
 
 
-def meet(layer: Any, adapter: Adapter, restarts: bool) -> None:
-    """Readies a bottom layer for training on the adapter's rows."""
+def meet(layer: Any, adapter: Adapter, restarts: bool, checks: bool = True) -> None:
+    """Readies a bottom layer for training on the adapter's rows, and checks their scale."""
     if restarts:
         initialise(layer, adapter.statistics_pass(), adapter)
     layer.store.column_names = adapter.schema.names
+    if checks:
+        scales.check(layer.store, adapter.statistics_pass() if restarts else adapter.at_hand())
 
 
 def initialise(layer: Any, batches: Iterable[Batch], adapter: Adapter) -> None:

@@ -19,6 +19,7 @@ from keras_rbm.layers import constraints, multipliers
 from keras_rbm.layers.offsets import Offsets
 from keras_rbm.layers.settings import Settings
 from keras_rbm.layers.variables import Variables, constant
+from keras_rbm.units.base import Units
 
 
 class MachineWeights:
@@ -82,13 +83,16 @@ class MachineWeights:
         up, down = (ops.convert_to_tensor(gain, self._dtype) for gain in self._gains)
         return tuple(Scaled().bind(inner=coupling, up=up, down=down) for coupling in bound)
 
-    def machine(self, draws: Sequence[Tensor] = ()) -> Machine:
-        """The parameters now. Uncertain kernels are these `draws`, or else their means."""
-        layers = tuple(
+    def stored_units(self) -> tuple[Units, ...]:
+        """Each layer's units with the stored parameters, whose biases may be centered."""
+        return tuple(
             units.bind(**{name: backend.read(weight) for name, weight in weights.items()})
             for units, weights in zip(self._settings.types, self._units, strict=True)
         )
-        machine = self.offsets.apply(Machine(layers, self.couplings(), ()))
+
+    def machine(self, draws: Sequence[Tensor] = ()) -> Machine:
+        """The parameters now. Uncertain kernels are these `draws`, or else their means."""
+        machine = self.offsets.apply(Machine(self.stored_units(), self.couplings(), ()))
         if not draws:
             return machine
         kernels = []

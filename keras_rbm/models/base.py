@@ -251,7 +251,7 @@ class BoltzmannModel(keras.Model):
         """One update on the rows of `x`."""
         preparation.require_compiled(self, "train_on_batch", class_weight)
         adapter = preparation.adapter_for_steps(self._trainer, x, y, sample_weight)
-        preparation.prepare(self._trainer, adapter)
+        preparation.prepare(self._trainer, adapter, one_batch=True)
         self.make_train_function()
         logs = evaluation.on_batch(self, self.train_function, adapter)
         return evaluation.returned(self, logs, return_dict)

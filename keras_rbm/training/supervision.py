@@ -10,6 +10,7 @@ from keras import ops
 from keras_rbm import backend
 from keras_rbm.backend import Logs, Tensor, compiling, loop, replicas, steps
 from keras_rbm.backend.loop import Run
+from keras_rbm.layers import scales
 from keras_rbm.training import monitors
 from keras_rbm.training import trainer as training
 from keras_rbm.training.trainer import Trainer
@@ -27,9 +28,10 @@ def function(trainer: Trainer, is_training: bool) -> Callable[[Run], dict[str, A
         logs, sound = loops(trainer.current)(run)
         if not sound:
             trainer.fault.assign(np.zeros(trainer.fault.shape))
+            remedy = scales.beyond_float32(trainer.stores[0])
             raise FloatingPointError(
                 "The model diverged: the loss or the weights stopped being finite. The last finite "
-                "weights are kept. Train a new model with a lower learning rate."
+                f"weights are kept. {remedy or 'Train a new model with a lower learning rate.'}"
             )
         logs |= {name: backend.to_numpy(value) for name, value in joined().items() if name in logs}
         return dict(backend.map_tree(lambda each: each if each.ndim else float(each), logs))

@@ -4,6 +4,7 @@ import abc
 import math
 from typing import Any, Self
 
+import numpy as np
 from keras import ops
 from numpy.typing import NDArray
 
@@ -194,6 +195,10 @@ class Units(Bindable, abc.ABC):
     def adapted(self, mean: NDArray[Any], spread: NDArray[Any]) -> Values:
         """The weights that follow from each data column's mean and standard deviation."""
         return {}
+
+    def first_moments(self) -> NDArray[Any]:
+        """The mean and the spread that `adapted` fixed for each signal, in two rows; else NaN."""
+        return np.full((2, self.bias.shape[-1]), np.nan)
 
     def described(self) -> tuple[Values, NDArray[Any] | float]:
         """The parameters as users see them, and how far users' signals lie above ours."""

@@ -92,6 +92,12 @@ class Gaussian(Units):
         start = (_START if self._learn else 1) * np.where(spread > 0, spread, 1)
         return {"data_scale": spread, "location": mean, "initial_scale": start}
 
+    def first_moments(self) -> NDArray[Any]:
+        spread = self.parameters["initial_scale"] / (_START if self._learn else 1)
+        # A scale that was given as a parameter has no data behind it. A constant column has 1.
+        measured = (self._start is None) & ((self.parameters["data_scale"] > 0) | (spread == 1))
+        return np.where(measured, [self.location, spread], np.nan)
+
     def tempered(self, beta: Tensor, base: Tensor) -> Units:
         if not self._is_visible:
             return super().tempered(beta, base)

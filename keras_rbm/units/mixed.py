@@ -69,6 +69,9 @@ class Mixed(SideBySide):
         triples = zip(self._kinds, cut(mean, self.sizes), cut(spread, self.sizes), strict=True)
         return _numbered([units.adapted(*moments) for units, *moments in triples])
 
+    def first_moments(self) -> NDArray[Any]:
+        return np.hstack([units.first_moments() for units in self.parts])
+
     def check_place(self, visible: bool) -> None:
         if not visible:
             raise ValueError("Mixed units are visible units. Give the hidden layer one type.")
