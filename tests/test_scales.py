@@ -103,5 +103,5 @@ def test_an_extreme_scale_is_named(scale, shown):
 
 def test_divergence_at_an_extreme_scale_blames_the_scale():
     rbm = compiled(visible="gaussian", sampler="cd", optimizer=keras.optimizers.SGD(1e30))
-    with pytest.warns(kr.FitWarning), pytest.raises(FloatingPointError, match="scale of .e-2"):
+    with pytest.warns(kr.FitWarning), pytest.raises(FloatingPointError, match=r"scale of \de-2"):
         rbm.fit(X * 1e-25, verbose=0)

@@ -5,7 +5,7 @@ import itertools
 import keras
 
 from keras_rbm import backend
-from keras_rbm._utils import arguments
+from keras_rbm._utils import arguments, limits
 from keras_rbm.backend import Tensor
 from keras_rbm.export import tracing
 from keras_rbm.layers.stages import Stages
@@ -16,6 +16,7 @@ def to_classifier(stages: Stages, classes: int, dropout: float) -> keras.Model:
     """The features under a new softmax layer, with copied weights."""
     whole, bottom, dtype = stages.network(), stages.bottom, stages.bottom.dtype
     classes = arguments.integer("classes", classes, least=2)
+    limits.require("classes", classes, stages.top.settings.features, "Lower `classes`.")
     dropout = arguments.fraction("dropout", dropout)
     seeds = itertools.count(int(backend.to_numpy(bottom.key("classifier"))[0]) % 2**30)
     head = keras.layers.Dense(

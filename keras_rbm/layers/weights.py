@@ -15,7 +15,7 @@ from keras_rbm.core import gauge, normalisable
 from keras_rbm.core.machine import Machine
 from keras_rbm.couplings.base import Coupling, Scaled
 from keras_rbm.couplings.uncertainty import rho_for
-from keras_rbm.layers import constraints, multipliers
+from keras_rbm.layers import constraints, multipliers, sizes
 from keras_rbm.layers.offsets import Offsets
 from keras_rbm.layers.settings import Settings
 from keras_rbm.layers.variables import Variables, constant
@@ -43,6 +43,7 @@ class MachineWeights:
         self._couplings = [
             c.between(*self.sizes[i : i + 2]) for i, c in enumerate(settings.couplings)
         ]
+        sizes.check_layer(self.sizes, self._couplings, settings.sampler)
         self._limits = normalisable.limits(settings.types)
         #: For each coupling, what keeps its kernel to its mask or under its limit.
         self._bounds = [self._bound(index) for index in range(len(self._couplings))]
@@ -54,8 +55,8 @@ class MachineWeights:
         for index, name in enumerate(_numbered("kernel", len(settings.counts))):
             self._add_kernel(variables, name, index, next(seeds))
         self._units = [self._add_units(variables, n, i, next(seeds)) for i, n in enumerate(names)]
-        sizes = dict(zip(names, self.sizes, strict=True))
-        self.offsets = Offsets(variables, sizes, settings.centered)
+        named = dict(zip(names, self.sizes, strict=True))
+        self.offsets = Offsets(variables, named, settings.centered)
 
     def blank_machine(self) -> Machine:
         """A machine of these shapes, which reads no variable."""

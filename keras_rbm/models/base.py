@@ -9,7 +9,7 @@ import keras
 from numpy.typing import NDArray
 
 from keras_rbm import backend
-from keras_rbm._utils import arguments, keras_internals
+from keras_rbm._utils import arguments, keras_internals, limits
 from keras_rbm._utils.overrides import overrides
 from keras_rbm.backend import Tensor, Variable, probability, replicas
 from keras_rbm.backend.steps import serve
@@ -301,7 +301,7 @@ class BoltzmannModel(keras.Model):
             probabilities: As for `reconstruct`; without it, a category is the likeliest code.
             seed: Fixes the draws. Without it, each call gives a new estimate.
         """
-        runs = arguments.integer("runs", runs)
+        runs = arguments.integer("runs", runs, most=limits.COUNT)
         return sampling.fill(self._stages, x, steps, runs, seed, probabilities)
 
     def sample(

@@ -10,11 +10,12 @@ from keras import ops
 from numpy.typing import NDArray
 
 from keras_rbm import backend, random
-from keras_rbm._utils import arguments
+from keras_rbm._utils import arguments, limits
 from keras_rbm.backend import Tensor, padding
 from keras_rbm.core import imputation, network, normalisable
 from keras_rbm.core.network import Network
 from keras_rbm.data.adapter import Adapter
+from keras_rbm.layers import sizes
 from keras_rbm.layers.stages import Stages
 
 
@@ -30,7 +31,7 @@ def sample(
     stages: Stages, count: int | None, steps: int, seed: int | None, start: Any, clamp: Any
 ) -> NDArray[Any]:
     _require_chains(stages)
-    steps = arguments.integer("steps", steps)
+    steps = arguments.integer("steps", steps, most=limits.STEPS)
     if isinstance(count, Sized):
         raise ValueError("`count` is a number. To run chains from rows, pass `start=x`.")
     if sum(given is not None for given in (count, start, clamp)) > 1:
@@ -55,7 +56,7 @@ def fill(
     _require_chains(stages)
     # Read in full precision, so that the observed values come back as they were.
     whole, adapter = stages.network(), stages.adapter(x, allow_missing=True, dtype="float64")
-    steps, key = arguments.integer("steps", steps), stages.bottom.call_key(seed)
+    steps, key = arguments.integer("steps", steps, most=limits.STEPS), stages.bottom.call_key(seed)
     firsts, count = itertools.count(step=runs or 1), ops.convert_to_tensor
 
     def filled(whole: Network, states: Tensor) -> Tensor:
@@ -73,6 +74,9 @@ def fill(
 
 
 def _new(stages: Stages, count: int, steps: int, seed: int | None) -> NDArray[Any]:
+    width = max(sum(store.weights.sizes) for store in stages.stores)
+    each = width * sizes.rungs(stages.top.settings.sampler)
+    limits.require("samples", count, each, "Lower `count`, and call `sample` several times.")
     top, rows, key = stages.top, padding.size(count), stages.bottom.call_key(seed)
     masks, chains = (random.fold(random.fold(key, 0), index) for index in (0, 1))
     machine = top.machine().for_rows(rows, masks)

@@ -9,7 +9,7 @@ from keras import ops
 from numpy.typing import NDArray
 
 from keras_rbm import backend, random
-from keras_rbm._utils import arguments
+from keras_rbm._utils import arguments, limits
 from keras_rbm.backend import probability
 from keras_rbm.core import network
 from keras_rbm.data import checks
@@ -76,8 +76,10 @@ def slab_distribution(stages: Stages, x: Any) -> probability.Normal:
 def _request(
     stages: Stages, method: str, steps: int, runs: int, seed: int | None, verbose: int | str
 ) -> scores.Request:
-    steps, runs = arguments.integer("steps", steps), arguments.integer("runs", runs, least=2)
+    steps = arguments.integer("steps", steps, most=limits.COUNT)
+    runs = arguments.integer("runs", runs, least=2)
     stages.require_likelihood()
+    limits.require("runs", runs, sum(stages.top.weights.sizes), "Lower `runs`.")
     top, key = stages.top, stages.bottom.call_key(seed)
     return scores.Request(
         method, steps, runs, key, verbose, top.has_seen_data(), top.sampler_state()

@@ -6,7 +6,7 @@ from keras import ops
 from numpy.typing import NDArray
 
 from keras_rbm import random
-from keras_rbm._utils import arguments
+from keras_rbm._utils import arguments, limits
 from keras_rbm.backend import Tensor
 from keras_rbm.units.base import RAREST, Discrete, Units, grouped, ungrouped
 from keras_rbm.units.encoding import Alphabet, Encoding
@@ -36,7 +36,7 @@ class Categorical(Discrete):
     def __init__(self, categories: int | None = None) -> None:
         self.categories = categories
         if categories is not None:
-            self.categories = arguments.integer("categories", categories, least=2)
+            self.categories = arguments.integer("categories", categories, 2, limits.CATEGORIES)
 
     def cumulant(self, field: Tensor) -> Tensor:
         return self._spread(ops.logsumexp(self._grouped(field + self.bias), axis=-1))
