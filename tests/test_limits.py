@@ -1,11 +1,15 @@
 """Sizes beyond any real use, and endless streams, are refused before they fill the memory."""
 
+import itertools
+
+import keras
 import pytest
 
 import keras_rbm as kr
+from keras_rbm._utils import limits
 from keras_rbm.layers import sizes
 from keras_rbm.samplers import ParallelTempering, PersistentCD, TrajectoryTempering
-from tests.support import patterns, trained
+from tests.support import compiled, patterns, trained
 
 X = patterns(25)
 
@@ -63,3 +67,48 @@ def test_a_huge_request_is_refused(rbm, call, message):
 def test_the_limits_are_above_real_use():
     wide = kr.couplings.Dense().between(100_000, 20_000)
     sizes.check_layer((100_000, 20_000), [wide], ParallelTempering(20, chains=1000))
+
+
+READERS = {
+    "predict": lambda rbm, x: rbm.predict(x),
+    "reconstruct": lambda rbm, x: rbm.reconstruct(x),
+    "free_energy": lambda rbm, x: rbm.free_energy(x),
+    "log_likelihood": lambda rbm, x: rbm.log_likelihood(x),
+    "impute": lambda rbm, x: rbm.impute(x, steps=1),
+    "sample": lambda rbm, x: rbm.sample(start=x),
+    "diagnose": kr.diagnostics.diagnose,
+    "evaluate": lambda rbm, x: rbm.evaluate(x),
+    "train_on_batch": lambda rbm, x: rbm.train_on_batch(x),
+    "validation": lambda _, x: compiled().fit(X, validation_data=x),
+}
+
+
+class Endless(keras.utils.PyDataset):
+    num_batches = None
+
+    def __getitem__(self, index):
+        return X
+
+
+@pytest.mark.parametrize("reader", READERS)
+def test_a_stream_that_is_known_to_be_endless_is_refused_at_once(rbm, reader, tf):
+    for stream in (tf.data.Dataset.from_tensors(X).repeat(), Endless()):
+        with pytest.raises(ValueError, match=r"never ends.*take\(n\).*validation_steps"):
+            READERS[reader](rbm, stream)
+
+
+@pytest.mark.parametrize("limit", [("STREAM_BATCHES", 3), ("STREAM_VALUES", 400)], ids=str)
+@pytest.mark.parametrize("reader", READERS)
+def test_an_endless_generator_is_given_up_at_a_limit(rbm, reader, limit, monkeypatch):
+    monkeypatch.setattr(limits, *limit)
+    with pytest.raises(ValueError, match=r"has not ended after \d+ batches"):
+        READERS[reader](rbm, itertools.repeat(X))
+
+
+def test_a_known_length_or_a_number_of_steps_lifts_the_limit(rbm, monkeypatch, tf):
+    monkeypatch.setattr(limits, "STREAM_VALUES", 1)
+    endless = tf.data.Dataset.from_tensors(X).repeat()
+    assert len(rbm.reconstruct(endless.take(2))) == 50
+    for stream in (endless, Endless(), itertools.repeat(X)):
+        assert len(rbm.predict(stream, steps=2)) == 50
+        assert rbm.evaluate(stream, steps=2, verbose=0)

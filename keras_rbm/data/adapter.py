@@ -91,20 +91,25 @@ class Adapter(abc.ABC):
         """The first rows and the last `fraction` of them, as Keras splits."""
         raise ValueError("`validation_split` needs an array. Pass `validation_data` instead.")
 
-    def batches(self, batch_size: int | None = None) -> Iterator[NDArray[Any]]:
-        """Checked, flat rows. A stream keeps the batch size that it has."""
-        return (self._checked(batch).x for batch in self._raw())
+    def batches(
+        self, batch_size: int | None = None, steps: int | None = None, kept: int | None = None
+    ) -> Iterator[NDArray[Any]]:
+        """Checked, flat rows, in all the batches or the first `steps`.
 
-    def states(self) -> Iterator[NDArray[Any]]:
+        A stream keeps the batch size that it has. `kept` is the number of values that the caller
+        keeps for each row, by default the row's own.
+        """
+        return (batch.x for batch in self._to_the_end(steps, kept or self.width))
+
+    def states(self, kept: int = 1) -> Iterator[NDArray[Any]]:
         """Batches in which every value is a state of the units, as a probability requires."""
-        for batch in self.batches():
+        for batch in self.batches(kept=kept):
             self.schema.check_states(batch)
             yield batch
 
     def whole(self, steps: int | None = None) -> Batch:
         """All the checked, flat batches, or the first `steps`, as one."""
-        batches = list(map(self._checked, itertools.islice(self._raw(), steps)))
-        return joined(batches, np.concatenate)
+        return joined(list(self._to_the_end(steps, self.width)), np.concatenate)
 
     def in_given_order(self, rows: NDArray[Any]) -> NDArray[Any]:
         """Results that have the model's columns, with those in the data's own order."""
@@ -140,6 +145,10 @@ class Adapter(abc.ABC):
             return 1.0, 1.0
         mean = float(np.concatenate([batch.weights for batch in self.statistics_pass()]).mean())
         return (1.0, mean) if 1 / _LARGEST_WEIGHT < mean < _LARGEST_WEIGHT else (mean, 1.0)
+
+    def _to_the_end(self, steps: int | None, kept: int) -> Iterator[Batch]:
+        """Checked batches, for a caller that keeps `kept` values for each row."""
+        return map(self._checked, itertools.islice(self._raw(), steps))
 
     def _epochs(
         self,

@@ -44,8 +44,10 @@ class ArrayAdapter(Adapter):
         rows = rows or max(1, _SIGNALS_PER_CHUNK // signals)
         return (self.data.rows(slice(first, first + rows)) for first in range(0, x.shape[0], rows))
 
-    def batches(self, batch_size: int | None = None) -> Iterator[NDArray[Any]]:
-        return (self._flat(batch.x) for batch in self._raw(batch_size))
+    def batches(
+        self, batch_size: int | None = None, steps: int | None = None, kept: int | None = None
+    ) -> Iterator[NDArray[Any]]:
+        return (self._flat(batch.x) for batch in itertools.islice(self._raw(batch_size), steps))
 
     def at_hand(self) -> Iterator[Batch]:
         return self.statistics_pass()

@@ -6,14 +6,18 @@ from typing import Any
 
 import keras
 import numpy as np
-from numpy.typing import NDArray
 
-from keras_rbm._utils import prefetch, warnings
+from keras_rbm._utils import limits, prefetch, warnings
 from keras_rbm.backend import padding, replicas
 from keras_rbm.data.adapter import Adapter, Epochs, Seed
 from keras_rbm.data.arrays import in_memory
 from keras_rbm.data.batch import Batch
 from keras_rbm.data.schema import Schema
+
+_MAKE_FINITE = (
+    "Pass a finite stream, as `.take(n)` or `itertools.islice` gives, or set `validation_steps` "
+    "in `fit`, or `steps` in `evaluate` and `predict`."
+)
 
 
 class _Stream(Adapter):
@@ -42,7 +46,36 @@ class _Stream(Adapter):
         return self._padded(batches, steps)
 
     def for_evaluation(self, batch_size: int, steps: int | None) -> Epochs:
+        self._require_end(steps)
         return self._of_passes(steps)
+
+    def _is_endless(self) -> bool:
+        """Whether the stream says so."""
+        return False
+
+    def _require_end(self, steps: int | None) -> None:
+        if steps is None and self._is_endless():
+            raise ValueError(
+                f"The stream never ends, and this call reads all of it. {_MAKE_FINITE}"
+            )
+
+    def _to_the_end(self, steps: int | None, kept: int) -> Iterator[Batch]:
+        self._require_end(steps)
+        unknown, values = not (steps or self._count()), 0
+        for count, batch in enumerate(map(self._checked, itertools.islice(self._last(), steps))):
+            values += len(batch.x) * kept
+            if unknown and (count >= limits.STREAM_BATCHES or values > limits.STREAM_VALUES):
+                raise ValueError(
+                    f"The stream has not ended after {count:,} batches, and may never. Of a stream "
+                    f"of unknown length, a call reads up to {limits.STREAM_BATCHES:,} batches and "
+                    f"keeps up to {limits.STREAM_VALUES:,} values. {_MAKE_FINITE} If it does end, "
+                    "pass it in parts, or as a PyDataset."
+                )
+            yield batch
+
+    def _last(self) -> Iterator[Any]:
+        """The raw batches, for the last time that they are read."""
+        return self._raw()
 
     def _count(self) -> int | None:
         """The batches in a pass, if the stream tells."""
@@ -99,6 +132,11 @@ class DatasetAdapter(_Stream):
         count = int(self.data.cardinality())
         return count if count > 0 else None
 
+    def _is_endless(self) -> bool:
+        import tensorflow as tf
+
+        return bool(self.data.cardinality() == tf.data.INFINITE_CARDINALITY)
+
 
 class PyDatasetAdapter(_Stream):
     """A keras.utils.PyDataset, whose batches come in a new order in each pass."""
@@ -109,6 +147,9 @@ class PyDatasetAdapter(_Stream):
     def _count(self) -> int | None:
         count: int | None = self.data.num_batches
         return count
+
+    def _is_endless(self) -> bool:
+        return self._count() is None
 
     def _pass(self, step: int, seed: Seed) -> Iterator[Any]:
         data, indices = self.data, self._in_order()
@@ -153,9 +194,6 @@ class GeneratorAdapter(_Stream):
             self._first_batches = list(super().statistics_pass())
         return iter(self._first_batches)
 
-    def batches(self, batch_size: int | None = None) -> Iterator[NDArray[Any]]:
-        return (self._checked(batch).x for batch in self.data)
-
     def for_evaluation(self, batch_size: int, steps: int | None) -> Epochs:
         return in_memory(self, steps).for_evaluation(batch_size, None)
 
@@ -164,6 +202,9 @@ class GeneratorAdapter(_Stream):
         return ahead
 
     def _pass(self, step: int, seed: Seed) -> Iterator[Any]:
+        return self._last()
+
+    def _last(self) -> Iterator[Any]:
         batches: Iterator[Any] = self.data
         return batches
 

@@ -36,7 +36,8 @@ def log_likelihood(
     request = _request(stages, method, **options)
     adapter = stages.adapter(x, None, sample_weight, weighted=sample_weight is not None)
     if sample_weight is None:
-        return scores.log_likelihood(stages.network(), adapter.states(), request)
+        kept = adapter.width if method == "raise" else 1
+        return scores.log_likelihood(stages.network(), adapter.states(kept), request)
     weights = checks.sample_weights(sample_weight, np.size(sample_weight))
     found = scores.log_likelihood(stages.network(), adapter.states(), request, weights[weights > 0])
     per_row = np.full(len(weights), np.nan)
@@ -56,7 +57,8 @@ def predict_spread(
             drawn = stages.network(random.fold(key, draw))
             yield Batch(network.on_rows(network.compiled_features, drawn, rows).reshape(1, -1))
 
-    found = np.hstack([Moments.of(outputs(batch)) for batch in stages.adapter(x).batches()])
+    batches = stages.adapter(x).batches(kept=2 * stages.top.settings.features)
+    found = np.hstack([Moments.of(outputs(batch)) for batch in batches])
     mean, spread = found.astype(stages.bottom.dtype).reshape(2, -1, stages.top.settings.features)
     return mean, spread
 

@@ -36,7 +36,9 @@ class UndirectedModel(BoltzmannModel):
         For a DBM or a row with missing values it is the mean-field upper bound, and under dropout
         the mean over masks.
         """
-        return self._stages.map(network.compiled_free_energy, self._stages.adapter(x).batches())
+        return self._stages.map(
+            network.compiled_free_energy, self._stages.adapter(x).batches(kept=1)
+        )
 
     def pseudo_likelihood(self, x: Any) -> NDArray[Any]:
         """Σᵢ log p(vᵢ | the other visible units) for each discrete row, exactly, in nats."""

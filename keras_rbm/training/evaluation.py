@@ -1,6 +1,5 @@
 """The Python side of `evaluate`, `predict` and the `_on_batch` methods."""
 
-import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -47,7 +46,8 @@ def predict(
 ) -> Any:
     hooks, outputs = _hooks(model, callbacks, verbose not in (0, "auto"), verbose, steps), []
     hooks.on_predict_begin()
-    for index, x in enumerate(itertools.islice(adapter.batches(batch_size), steps)):
+    features = model.stages[-1].store.settings.features
+    for index, x in enumerate(adapter.batches(batch_size, steps, kept=features)):
         hooks.on_predict_batch_begin(index)
         outputs.append(Batch(padding.apply(model, x.reshape(-1, *adapter.row_shape))))
         hooks.on_predict_batch_end(index, {"outputs": outputs[-1].x})
