@@ -4,6 +4,7 @@ Mend `keras_rbm/_utils/keras_internals.py`, which has all such uses.
 """
 
 import json
+from pathlib import Path
 
 import keras
 import pytest
@@ -35,7 +36,9 @@ def test_a_backup_leaves_its_epoch_on_the_model_for_one_fit(tmp_path):
     backup = keras.callbacks.BackupAndRestore(tmp_path)
     backup.set_model(model)
     backup.on_epoch_end(4)
-    assert json.loads((tmp_path / "training_metadata.json").read_text())["epoch"] == 5
+    weights, record = map(Path, keras_internals.backup_files(backup))
+    assert set(tmp_path.iterdir()) == {weights, record}
+    assert json.loads(record.read_text()) == {"epoch": 5, "batch": 0}
     backup.on_train_begin()
     assert [keras_internals.take_initial_epoch(model) for _ in range(2)] == [5, None]
 

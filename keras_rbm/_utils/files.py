@@ -3,10 +3,16 @@
 import contextlib
 import os
 import shutil
+import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+
+_PREFIX = ".saving-"
+# An empty stage that is younger than this many seconds may be about to be locked.
+_YOUNG = 60
 
 
 @contextlib.contextmanager
@@ -20,7 +26,8 @@ def staged(target: Any) -> Iterator[Any]:
         return
     folder, name = os.path.split(os.path.realpath(target))
     Path(folder).mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder, prefix=".saving-") as stage:
+    remove_abandoned(Path(folder))
+    with tempfile.TemporaryDirectory(dir=folder, prefix=_PREFIX) as stage, _locked(stage):
         yield os.path.join(stage, name)
         for path in sorted(Path(stage).rglob("*")):
             destination = folder / path.relative_to(stage)
@@ -30,3 +37,28 @@ def staged(target: Any) -> Iterator[Any]:
                 if destination.exists():
                     shutil.copymode(destination, path)
                 path.replace(destination)
+
+
+def remove_abandoned(folder: Path) -> None:
+    """Removes the stages that killed processes have left. A live one holds a lock on its own."""
+    for stage in folder.glob(f"{_PREFIX}*"):
+        with contextlib.suppress(OSError):  # Its owner may have just removed it.
+            if any(stage.iterdir()) or time.time() - stage.stat().st_mtime > _YOUNG:
+                with _locked(stage) as is_ours:
+                    if is_ours:
+                        shutil.rmtree(stage)
+
+
+@contextlib.contextmanager
+def _locked(folder: str | Path) -> Iterator[bool]:
+    """Yields whether it has the lock, which not every system offers."""
+    with contextlib.ExitStack() as stack:
+        has_lock = False
+        if sys.platform != "win32":
+            import fcntl
+
+            with contextlib.suppress(OSError):
+                stack.callback(os.close, handle := os.open(folder, os.O_RDONLY))
+                fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                has_lock = True
+        yield has_lock

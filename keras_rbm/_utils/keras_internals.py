@@ -22,6 +22,11 @@ def take_initial_epoch(model: keras.Model) -> int | None:
     return epoch
 
 
+def backup_files(callback: keras.callbacks.BackupAndRestore) -> tuple[str, str]:
+    """The paths of a backup's weights, and of its record of the epoch."""
+    return callback._weights_path, callback._training_metadata_path
+
+
 def profiles(callback: keras.callbacks.TensorBoard) -> bool:
     """Whether the callback was given a `profile_batch`."""
     return bool(callback._stop_batch)

@@ -7,7 +7,7 @@ import numpy as np
 from keras import ops
 
 from keras_rbm import backend
-from keras_rbm._utils import warnings
+from keras_rbm._utils import interrupts, warnings
 from keras_rbm.backend import Tensor, replicas
 from keras_rbm.core import gauge
 from keras_rbm.core.machine import Machine, input_fields
@@ -18,6 +18,7 @@ from keras_rbm.data.moments import Moments
 from keras_rbm.layers import scales
 from keras_rbm.layers.settings import Settings
 from keras_rbm.layers.store import Store
+from keras_rbm.units.base import Units
 
 
 def meet(layer: Any, adapter: Adapter, restarts: bool, checks: bool = True) -> None:
@@ -35,6 +36,12 @@ def initialise(layer: Any, batches: Iterable[Batch], adapter: Adapter) -> None:
     visible = store.settings.types[0] if layer.built else adapter.schema.units
     encode = visible.encoding.encode
     data = Moments.of(Batch(np.asarray(encode(x)), None, weights) for x, _, weights in batches)
+    _start(layer, visible, data, adapter)
+
+
+@interrupts.held()
+def _start(layer: Any, visible: Units, data: Moments, adapter: Adapter) -> None:
+    store: Store = layer.store
     rows = store.rows_for_prior(adapter.rows)
     if not layer.built:
         store.settings.size_visible(visible)

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from keras_rbm import backend
+from keras_rbm._utils import interrupts
 from keras_rbm.core.machine import Machine
 from keras_rbm.layers import initialisation
 from keras_rbm.layers.rbm import RBMLayer
@@ -52,6 +53,7 @@ def stack_for(dbm: Store) -> Stack:
     return _Pretraining(stages, dtype=dbm.policy)
 
 
+@interrupts.held()
 def transfer(rbms: Sequence[Store], dbm: Store) -> None:
     """Gives the built DBM the RBMs' parameters. A shared layer's two biases are averaged."""
     weights = [store.weights for store in rbms]

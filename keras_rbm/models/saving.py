@@ -30,7 +30,7 @@ def undone_on_failure(model: keras.Model) -> Iterator[None]:
     names = bottom.column_names
     try:
         yield
-    except Exception as error:
+    except BaseException as error:  # Ctrl-C too.
         for variable, value in zip(variables, before, strict=True):
             variable.assign(value)
         bottom.column_names = names

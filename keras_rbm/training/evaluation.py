@@ -6,6 +6,7 @@ from typing import Any
 import keras
 import numpy as np
 
+from keras_rbm._utils import interrupts
 from keras_rbm.backend import padding, replicas
 from keras_rbm.backend.loop import Run
 from keras_rbm.data.adapter import Adapter, Epochs, joined
@@ -15,6 +16,7 @@ from keras_rbm.training import executions
 from keras_rbm.training.trainer import Trainer
 
 
+@interrupts.remembered()
 def evaluate(trainer: Trainer, data: Epochs, callbacks: Any, verbose: int | str) -> dict[str, Any]:
     model, hooks, done, logs = trainer.model, callbacks, 0, {}
     if not isinstance(callbacks, keras.callbacks.CallbackList):  # `fit` passes on its own.

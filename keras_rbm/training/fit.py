@@ -12,13 +12,13 @@ import keras
 from keras import ops
 
 from keras_rbm import backend, random
-from keras_rbm._utils import keras_internals, warnings
+from keras_rbm._utils import interrupts, keras_internals, warnings
 from keras_rbm.core import network
 from keras_rbm.data.adapter import Adapter, Epochs
 from keras_rbm.data.batch import Batch
 from keras_rbm.layers import initialisation
 from keras_rbm.optimizers import planned
-from keras_rbm.training import executions
+from keras_rbm.training import backups, executions
 from keras_rbm.training.trainer import Trainer
 
 
@@ -51,10 +51,11 @@ class Fit:
         # Taken now, before a callback can lower the rate.
         self._optimizer_config = self._model.optimizer.get_config() if self.restarts else {}
 
+    @interrupts.remembered()
     def run(
         self, callbacks: Any, verbose: int | str, initial_epoch: int
     ) -> keras.callbacks.History:
-        model, given = self._model, keras.tree.flatten(callbacks or [])
+        model, given = self._model, backups.guarded(keras.tree.flatten(callbacks or []))
         self._warn_of_misuse(given)
         if self.trainer.automatic_steps:
             model.steps_per_execution = executions.automatic_steps(self.data.values, given, True)
@@ -112,6 +113,7 @@ class Fit:
                 break
         return dict(logs), steps
 
+    @interrupts.held()
     def _enter_stage(self, epoch: int) -> tuple[int, int]:
         """Readies the layer that learns in this epoch. Returns its first epoch and its end."""
         stages = list(itertools.pairwise(itertools.accumulate(self.epochs, initial=0)))

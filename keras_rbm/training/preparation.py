@@ -7,7 +7,7 @@ from typing import Any
 import keras
 
 from keras_rbm import backend, data
-from keras_rbm._utils import arguments
+from keras_rbm._utils import arguments, interrupts
 from keras_rbm.data.adapter import Adapter, Epochs
 from keras_rbm.data.arrays import BATCH_SIZE
 from keras_rbm.layers import initialisation
@@ -84,13 +84,19 @@ def fit(
 
 def prepare(trainer: Trainer, adapter: Adapter, one_batch: bool = False) -> None:
     """Initialises the bottom layer from the data, and builds whatever else training needs."""
-    model, bottom = trainer.model, trainer.layers[0]
+    bottom = trainer.layers[0]
     if not all(store.has_seen_data() for store in trainer.stores):
         adapter.statistics_pass()  # A generator's first batches have to be kept before it is read.
     restarts = not bottom.store.has_seen_data()
     # A loop over batches is checked after 1, 2, 4, … updates, which keeps it fast and quiet.
     checks = restarts or not one_batch or int(backend.to_numpy(bottom.store.step)).bit_count() < 2
     initialisation.meet(bottom, adapter, restarts, checks)
+    _build(trainer, adapter)
+
+
+@interrupts.held()
+def _build(trainer: Trainer, adapter: Adapter) -> None:
+    model = trainer.model
     if not model.built:
         model.build((None, *adapter.row_shape))
     if not all(layer.built for layer in model.layers):  # A subclass's, which a first call builds.

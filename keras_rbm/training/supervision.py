@@ -8,6 +8,7 @@ import numpy as np
 from keras import ops
 
 from keras_rbm import backend
+from keras_rbm._utils import interrupts
 from keras_rbm.backend import Logs, Tensor, compiling, loop, replicas, steps
 from keras_rbm.backend.loop import Run
 from keras_rbm.layers import scales
@@ -24,6 +25,7 @@ def function(trainer: Trainer, is_training: bool) -> Callable[[Run], dict[str, A
     # Under a strategy each replica has its own part of every running mean.
     joined = compiling.in_graph(model.get_metrics_result) if replicas.under_strategy() else dict
 
+    @interrupts.held()
     def execute(run: Run) -> dict[str, Any]:
         logs, sound = loops(trainer.current)(run)
         if not sound:
