@@ -141,6 +141,7 @@ def test_a_save_removes_what_a_killed_one_left_and_spares_one_in_progress(tmp_pa
     with files.staged(tmp_path / "first") as first:
         Path(first).write_text("whole")
         shutil.copytree(Path(first).parent, tmp_path / ".saving-killed")
+        (tmp_path / ".saving-empty").mkdir()
         with files.staged(tmp_path / "second") as second:
             Path(second).write_text("whole")
     assert sorted(os.listdir(tmp_path)) == ["first", "second"]

@@ -5,14 +5,11 @@ import os
 import shutil
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 _PREFIX = ".saving-"
-# An empty stage that is younger than this many seconds may be about to be locked.
-_YOUNG = 60
 
 
 @contextlib.contextmanager
@@ -27,7 +24,7 @@ def staged(target: Any) -> Iterator[Any]:
     folder, name = os.path.split(os.path.realpath(target))
     Path(folder).mkdir(parents=True, exist_ok=True)
     remove_abandoned(Path(folder))
-    with tempfile.TemporaryDirectory(dir=folder, prefix=_PREFIX) as stage, _locked(stage):
+    with _new_stage(folder) as stage:
         yield os.path.join(stage, name)
         for path in sorted(Path(stage).rglob("*")):
             destination = folder / path.relative_to(stage)
@@ -42,15 +39,22 @@ def staged(target: Any) -> Iterator[Any]:
 def remove_abandoned(folder: Path) -> None:
     """Removes the stages that killed processes have left. A live one holds a lock on its own."""
     for stage in folder.glob(f"{_PREFIX}*"):
-        with contextlib.suppress(OSError):  # Its owner may have just removed it.
-            if any(stage.iterdir()) or time.time() - stage.stat().st_mtime > _YOUNG:
-                with _locked(stage) as is_ours:
-                    if is_ours:
-                        shutil.rmtree(stage)
+        with _locked(stage, waits=False) as is_ours:
+            if is_ours:
+                shutil.rmtree(stage, ignore_errors=True)
 
 
 @contextlib.contextmanager
-def _locked(folder: str | Path) -> Iterator[bool]:
+def _new_stage(folder: str) -> Iterator[str]:
+    while True:
+        with tempfile.TemporaryDirectory(dir=folder, prefix=_PREFIX) as stage, _locked(stage, True):
+            if os.path.isdir(stage):  # Until it was locked, it looked abandoned to other saves.
+                yield stage
+                return
+
+
+@contextlib.contextmanager
+def _locked(folder: str | Path, waits: bool) -> Iterator[bool]:
     """Yields whether it has the lock, which not every system offers."""
     with contextlib.ExitStack() as stack:
         has_lock = False
@@ -59,6 +63,6 @@ def _locked(folder: str | Path) -> Iterator[bool]:
 
             with contextlib.suppress(OSError):
                 stack.callback(os.close, handle := os.open(folder, os.O_RDONLY))
-                fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                fcntl.flock(handle, fcntl.LOCK_EX | (0 if waits else fcntl.LOCK_NB))
                 has_lock = True
         yield has_lock
