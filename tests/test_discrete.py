@@ -135,7 +135,7 @@ def fit(visible, x):
         (lambda: kr.RBM(2, visible=Mixed(["spike_slab"])), "are hidden units"),
         (lambda: Mixed("gaussian"), "must list types"),
         (lambda: Mixed([MIXED]), "cannot hold another"),
-        (lambda: Categorical(1), "at least 2"),
+        (lambda: Categorical(1), "from 2 to"),
     ],
 )
 def test_misuse_gets_a_clear_error(call, message):
