@@ -29,6 +29,7 @@ nav:
       - guides/index.md
       - guides/choosing.md
       - guides/training.md
+      - guides/tuning.md
       - guides/missing.md
       - guides/likelihood.md
       - guides/diagnostics.md

@@ -28,6 +28,7 @@ from keras_rbm.models.dbm import DBM
 from keras_rbm.models.dbn import DBN
 from keras_rbm.models.loading import load_model
 from keras_rbm.models.rbm import RBM
+from keras_rbm.tuning.search import tune
 
 __version__ = "0.1.0"
 
@@ -51,6 +52,7 @@ __all__ = [
     "random",
     "samplers",
     "testing",
+    "tune",
     "units",
 ]
 

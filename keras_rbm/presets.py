@@ -63,10 +63,12 @@ def wssdbm(
         spikes: The RBM's hidden units.
         visible: The RBM's visible type.
         hidden: The RBM's hidden type, such as `SpikeSlab(pool=2)`.
-        **options: Arguments of the DBM.
+        **options: Arguments of the DBM. With `sampler="pcd"`, the RBM has that sampler too.
     """
     name, dtype = options.pop("name", None), options.get("dtype")
-    bottom = RBMLayer(spikes, visible=visible, hidden=hidden, seed=options.get("seed"), dtype=dtype)
+    shared: dict[str, Any] = {"seed": options.get("seed"), "dtype": dtype}
+    sampler = "pcd" if options.get("sampler") == "pcd" else "auto"
+    bottom = RBMLayer(spikes, visible=visible, hidden=hidden, sampler=sampler, **shared)
     above = {key: bottom.store.settings.above()[key] for key in ("visible", "seed")}
     top = DBMLayer(units, **_UNCERTAIN | options | above)
     return _compiled(Stack([bottom, top], propagate="means", name=name, dtype=dtype))

@@ -50,7 +50,7 @@ def dbm() -> keras.Model:
 
 def classifier() -> keras.Model:
     x, y = splits.arrays("mnist", "train")
-    dbn = kr.DBN([1000, 1000], propagate="means", seed=0)
+    dbn = kr.DBN([1000, 1000], propagate="means", sampler="pcd", seed=0)
     dbn.compile()
     dbn.fit(x.reshape(-1, 28, 28), batch_size=250, epochs_per_layer=15, **resumable("dbn"))
     keras.utils.set_random_seed(0)

@@ -93,3 +93,19 @@ def idle_profiler(monkeypatch):
         pytest.skip("Keras profiles JAX from Python 3.12 on")
     for name in ("_start_profiler", "_stop_profiler"):
         monkeypatch.setattr(keras.callbacks.TensorBoard, name, lambda *given, **named: None)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def health_check():
+    """Most tests fit for a few steps, and would spend their time compiling the check of that."""
+    from keras_rbm.training.fit import Fit
+
+    check, Fit._check_health = Fit._check_health, lambda self: None
+    yield check
+    Fit._check_health = check
+
+
+@pytest.fixture(autouse=True)
+def _check_health_where_marked(request, monkeypatch, health_check):
+    if request.node.get_closest_marker("health"):
+        monkeypatch.setattr("keras_rbm.training.fit.Fit._check_health", health_check)

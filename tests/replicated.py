@@ -43,7 +43,7 @@ def gradient():
 
 def training():
     with STRATEGY.scope():
-        rbm = compiled()
+        rbm = compiled(8)  # With four units, some seeds end in a poorer optimum.
     history = rbm.fit(X, epochs=60, batch_size=25, validation_data=X[:33], verbose=0).history
     assert_replicas_agree(rbm)
     (chains,) = (weight for weight in rbm.weights if weight.name == "chains_0")

@@ -14,7 +14,8 @@ from tests.support import run_python
 ROOT = Path(__file__).parents[1]
 RELEASED = {
     kr: "RBM DBN DBM Estimate FitWarning Machine WeightUncertainty callbacks couplings datasets "
-    "diagnostics fine_tuning layers load_model optimizers presets random samplers testing units",
+    "diagnostics fine_tuning layers load_model optimizers presets random samplers testing "
+    "tune units",
     kr.callbacks: "LogLikelihood TensorBoardImages",
     kr.couplings: "Coupling Dense",
     kr.datasets: "load",

@@ -41,7 +41,7 @@ def test_two_replicas_train_as_one_device_does(engine, tmp_path):
         pytest.importorskip("tensorflow")
     logs = json.loads(check(engine, tmp_path, "misuse,gradient,training,fault"))
     x, model = patterns(201), keras.saving.load_model(tmp_path / "rbm.keras")
-    single = trained(x, epochs=60, batch_size=25)
+    single = trained(x, 8, epochs=60, batch_size=25)
     assert model.jit_compile
     assert model.log_likelihood(x).value == pytest.approx(single.log_likelihood(x).value, abs=0.2)
     assert logs["reconstruction_error"] == pytest.approx(

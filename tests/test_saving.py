@@ -89,7 +89,8 @@ def test_every_argument_survives_the_config(kind, extra):
 )
 def test_every_sampler_argument_survives_the_config(kind, settings):
     settings = {**settings, "visible_transform": "softplus"}
-    assert set(inspect.signature(kind).parameters) == set(settings)
+    # Jumps exclude a transform. The default sampler has them, so other tests save those.
+    assert set(inspect.signature(kind).parameters) - {"jumps"} == set(settings)
     original = kr.RBM(2, visible="gaussian", sampler=kind(**settings))
     copy = kr.RBM.from_config(original.get_config()).layer.sampler
     assert (type(copy), vars(copy)) == (kind, settings)
@@ -110,6 +111,7 @@ def test_training_goes_on_bit_for_bit_in_a_new_process(tmp_path):
         import keras_rbm
 
         warnings.simplefilter("error", UserWarning)
+        warnings.simplefilter("ignore", keras_rbm.FitWarning)  # Four epochs are too few.
         folder = pathlib.Path(sys.argv[1])
         for path in folder.glob("*.keras"):
             rbm = keras.saving.load_model(path)

@@ -113,7 +113,7 @@ def _pretrained(
         model.fit(x, epochs=epochs * len(sizes), **fitting)
         return model
 
-    options["mean_field_steps"] = settings.mean_field_steps
+    options |= {"sampler": "pcd", "mean_field_steps": settings.mean_field_steps}
     model = dbm = kr.DBM(sizes, **options)
     if kind.treatment == "slabs":
         slabs = kr.units.SpikeSlab(

@@ -4,7 +4,7 @@ from keras import ops
 
 from keras_rbm import backend, random
 from keras_rbm.backend import Tensor
-from keras_rbm.core.machine import ODD, Machine, State
+from keras_rbm.core.machine import EVEN, ODD, Machine, State, joined
 
 
 def beta(step: Tensor, warmup: Tensor, dtype: str) -> Tensor:
@@ -33,6 +33,18 @@ def generate(machine: Machine, rows: int, steps: int, key: Tensor) -> State:
     """States annealed from independent units for half of `steps`, then run at β = 1."""
     start = machine.draw_base(rows, random.fold(key, 0))
     return advance(machine, start, steps, random.fold(key, 1), warmup=steps // 2)
+
+
+def random_states(machine: Machine, count: int, key: Tensor) -> State:
+    """An even number of states, of which half are random in each parity."""
+    drawn = machine.based_on(neutral_means(machine)).draw_base(count // 2, random.fold(key, 0))
+    return joined(drawn, machine.draw(EVEN, drawn, random.fold(key, 1)))
+
+
+def neutral_means(machine: Machine) -> list[Tensor]:
+    """The mean signals of units that feel no bias or field."""
+    layers = zip(machine.layers, machine.base, strict=True)
+    return [units.bind(bias=0 * units.bias).mean(0 * field[None])[0] for units, field in layers]
 
 
 def advance(machine: Machine, start: State, steps: int, key: Tensor, warmup: int = 0) -> State:

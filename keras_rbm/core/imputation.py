@@ -7,26 +7,31 @@ from keras import ops
 
 from keras_rbm import backend, random
 from keras_rbm.backend import Tensor
-from keras_rbm.core import generation, missing, network
-from keras_rbm.core.machine import ODD, Machine, State
+from keras_rbm.core import generation, jumps, missing, network
+from keras_rbm.core.machine import EVEN, ODD, Machine, State
 from keras_rbm.core.network import Network
 from keras_rbm.units.dropout import Dropout
+from keras_rbm.units.transformed import Transformed
 
 RUNS = 4
+_SWEEPS_PER_JUMP = 3
 
 
 def draw(stages: Network, x: Tensor, steps: Tensor, key: Tensor, first: Tensor = 0) -> Tensor:
     """`x` with one joint draw of each row's missing values, from run number `first`."""
-    return missing.filled(x, _run(stages, x, steps, random.fold(key, first))[0])
+    return missing.filled(
+        x, _run(stages, x, steps, _modes(stages, key), random.fold(key, first))[0]
+    )
 
 
 def means(
     stages: Network, x: Tensor, steps: Tensor, key: Tensor, first: Tensor = 0, runs: Tensor = RUNS
 ) -> Tensor:
     """`x` with the mean of each missing value over `runs` runs, which are numbered from `first`."""
+    modes = _modes(stages, key)
 
     def add(index: Tensor, total: Tensor) -> Tensor:
-        return total + _run(stages, x, steps, random.fold(key, first + index))[1]
+        return total + _run(stages, x, steps, modes, random.fold(key, first + index))[1]
 
     total = ops.fori_loop(0, runs, add, ops.zeros_like(x))
     return missing.filled(x, total / ops.cast(runs, x.dtype))
@@ -35,18 +40,34 @@ def means(
 compiled_draw, compiled_means = backend.jit(draw), backend.jit(means)
 
 
-def _run(stages: Network, x: Tensor, steps: Tensor, key: Tensor) -> tuple[Tensor, Tensor]:
+def _modes(stages: Network, key: Tensor) -> jumps.Anchors | None:
+    """Where the bottom machine's chains may jump to, if they follow its energy."""
+    machine = stages[0].machine
+    if any(isinstance(units, Dropout | Transformed) for units in machine.layers):
+        return None
+    return jumps.of_modes(machine, jumps.quenched(machine, random.fold(key, -1)))
+
+
+def _run(
+    stages: Network, x: Tensor, steps: Tensor, modes: jumps.Anchors | None, key: Tensor
+) -> tuple[Tensor, Tensor]:
     """Each chain's last visible state, and the mean of its conditional means.
 
-    The bottom machine runs first, while β rises to 1 over a quarter of the steps. A DBN goes on
-    from there for as many steps. Only the second half of a run is averaged.
+    The bottom machine runs first, while β rises to 1 over a quarter of the steps. After that its
+    chains also jump among the `modes`. A DBN goes on from there for as many steps. Only the second
+    half of a run is averaged.
     """
     bottom = stages[0].machine.for_rows(ops.shape(x)[0], random.fold(key, 0))
     origin = missing.guess(bottom, x, 0).means(bottom)
 
     def sweep(step: Tensor, state: State) -> tuple[State, Tensor]:
         machine = bottom.tempered(generation.beta(step, steps // 4, x.dtype))
-        visible, *hidden = machine.sweep(state, random.fold(random.fold(key, 1), step), first=ODD)
+        own = random.fold(random.fold(key, 1), step)
+        state = machine.draw(ODD, state, own)
+        if modes is not None:
+            due = (step >= steps // 4) & (step % _SWEEPS_PER_JUMP == 0)
+            state = _jumped(bottom, x, state, modes, due, random.fold(own, -1))
+        visible, *hidden = machine.draw(EVEN, state, own)
         return (missing.filled(x, visible), *hidden), machine.field(0, (None, *hidden))
 
     start = origin, *bottom.draw_base(ops.shape(x)[0], random.fold(key, 2))[1:]
@@ -61,6 +82,15 @@ def _run(stages: Network, x: Tensor, steps: Tensor, key: Tensor) -> tuple[Tensor
         start = network.upward_path(directed, state[0], random.fold(key, 4))
         state, mean = _averaged(advance, start, steps, bottom, origin)
     return state[0], mean
+
+
+def _jumped(
+    machine: Machine, x: Tensor, state: State, modes: jumps.Anchors, due: Tensor, key: Tensor
+) -> State:
+    def jump() -> State:
+        return jumps.offer(machine, state, modes, key, x).applied(state, due)
+
+    return tuple(backend.skippable(due, jump, state))
 
 
 def _metropolis(stages: Network, x: Tensor, path: State, key: Tensor) -> tuple[State, Tensor]:

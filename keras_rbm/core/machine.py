@@ -202,3 +202,12 @@ def input_fields(couplings: Sequence[Coupling], signals: Sequence[Tensor]) -> li
 def only(parity: int, state: State) -> State:
     """The state with the layers of the other parity left out."""
     return tuple(x if index % 2 == parity else None for index, x in enumerate(state))
+
+
+def joined(*states: State) -> State:
+    """The rows of several states, one after another."""
+    return tuple(ops.concatenate(parts) for parts in zip(*states, strict=True))
+
+
+def rows_of(state: State, chosen: slice) -> State:
+    return tuple(x[chosen] for x in state)

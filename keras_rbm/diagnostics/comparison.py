@@ -19,6 +19,7 @@ Array = NDArray[np.float64]
 MOST_SIGNALS = 5000
 # Distances are taken between this many rows of each set at most.
 _MOST_NEIGHBOURS = 5000
+_FEWEST_THINNED = 20
 
 
 @dataclasses.dataclass(frozen=True)
@@ -45,7 +46,9 @@ class Comparison:
     projections: tuple[Array, Array] = dataclasses.field(repr=False)
 
 
-def compare(samples: Any, data: Any, visible: str | Units = "bernoulli") -> Comparison:
+def compare(
+    samples: Any, data: Any, visible: str | Units = "bernoulli", *, sample_weight: Any = None
+) -> Comparison:
     """Compares two sets of rows. Pass training rows as `samples` to see the best to hope for.
 
     Real columns are first standardised by the data's mean and spread. Means and pairs use the
@@ -55,19 +58,24 @@ def compare(samples: Any, data: Any, visible: str | Units = "bernoulli") -> Comp
         samples: Rows, in any form that `fit` takes.
         data: Held-out rows.
         visible: Their unit type.
+        sample_weight: How much each row of `data` counts. Distances and projections use a random
+            part of the rows, in which each has a chance in proportion to its weight.
     """
     units = units_from("visible", visible)
-    held = adapter_for(data, Schema(units, "float64", None, allow_missing=True))
-    drawn = adapter_for(samples, Schema(units, "float64", held.row_shape, allow_missing=True))
-    rows = [adapter.whole().x for adapter in (drawn, held)]
-    space = Space(units.sized_for(np.fmax.reduce(np.vstack(rows), initial=0)), rows[1])
+    schema = Schema(units, "float64", None, allow_missing=True)
+    weighted = dataclasses.replace(schema, weighted=sample_weight is not None)
+    held = adapter_for(data, weighted, None, sample_weight)
+    schema = dataclasses.replace(schema, row_shape=held.row_shape, names=held.schema.names)
+    x, _, weights = held.whole()
+    rows = [adapter_for(samples, schema).whole().x, x]
+    space = Space(units.sized_for(np.fmax.reduce(np.vstack(rows), initial=0)), x, weights)
     if min(map(len, rows)) < 2:
         raise ValueError("A comparison needs at least two rows in each set.")
-    sets = [space.signals(x) for x in rows]
-    means = np.array([Moments.of([Batch(x)]).mean for x in sets])
+    sets = [Batch(space.signals(rows[0])), Batch(space.signals(x), None, weights)]
+    means = np.array([Moments.of([each]).mean for each in sets])
     apart = space.columns[:, None] < space.columns
-    pairs = np.array([_connected(x - mean)[apart] for x, mean in zip(sets, means, strict=True)])
-    ours, theirs = map(space.centered, rows)
+    pairs = np.array([_connected(*pair)[apart] for pair in zip(sets, means, strict=True)])
+    ours, theirs = map(space.centered, (rows[0], thinned(x, weights)))
     accuracy = _adversarial_accuracy(ours, theirs)
     projections = ours @ space.axes, theirs @ space.axes
     error = float(np.sqrt(np.mean(np.diff(means, axis=0) ** 2)))
@@ -78,7 +86,7 @@ def compare(samples: Any, data: Any, visible: str | Units = "bernoulli") -> Comp
 class Space:
     """Rows as points: one-hot categories, standardised real columns, and principal axes."""
 
-    def __init__(self, units: Units, data: NDArray[Any]) -> None:
+    def __init__(self, units: Units, data: NDArray[Any], weights: Array | None = None) -> None:
         width = data.shape[1]
         if (size := units.encoding.signals(width)) > MOST_SIGNALS:
             raise ValueError(
@@ -91,9 +99,9 @@ class Space:
         self.real = np.array(
             [not units.encoding.of_column(each).states for each in self.columns.tolist()]
         )
-        self._mean, spread = Moments.of([Batch(self._encoded(data))])
+        self._mean, spread = Moments.of([Batch(self._encoded(data), None, weights)])
         self._scale = np.where(self.real & (spread > 0), spread, 1)
-        centered = self.centered(data)
+        centered = self.centered(data) * (1 if weights is None else np.sqrt(weights)[:, None])
         top = [max(size - 2, 0), size - 1]
         self.axes = scipy.linalg.eigh(centered.T @ centered, subset_by_index=top)[1][:, [-1, 0]]
 
@@ -108,10 +116,19 @@ class Space:
         return np.asarray(self._units.encoding.encode(x.astype("float32")), "float64")
 
 
-def _connected(centered: Array) -> Array:
-    seen, values = (~np.isnan(centered)).astype("float64"), np.nan_to_num(centered)
+def thinned(x: NDArray[Any], weights: Array | None) -> NDArray[Any]:
+    """As many of the rows as can follow the weights with none taken twice, but not very few."""
+    if weights is None or not np.ptp(weights):
+        return x
+    order = np.argsort(np.random.default_rng(0).random(len(x)) / weights)
+    return x[order[: max(round(weights.sum() / weights.max()), _FEWEST_THINNED)]]
+
+
+def _connected(rows: Batch, mean: Array) -> Array:
+    roots = 1 if rows.weights is None else np.sqrt(rows.weights)[:, None]
+    seen, values = roots * ~np.isnan(rows.x) * 1.0, roots * np.nan_to_num(rows.x - mean)
     counts = seen.T @ seen
-    return np.where(counts > 0, values.T @ values / np.maximum(counts, 1), np.nan)
+    return np.where(counts > 0, values.T @ values / np.where(counts > 0, counts, 1), np.nan)
 
 
 def _pearson(pair: Array) -> float:

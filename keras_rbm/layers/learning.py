@@ -24,7 +24,7 @@ def loss(
 
     def evaluate(x: Tensor, weights: Tensor) -> tuple[Tensor, Phases, SamplerState, Logs]:
         machine, draws = noisy_machine(store, x)
-        phases, state, logs = _phases(store, machine, x, weights)
+        phases, state, logs = _phases(store, machine, x, weights, training)
         return _objective(store, machine, phases) + _divergence(store, draws), phases, state, logs
 
     value, phases, state, logs = (backend.jit(evaluate) if xla else evaluate)(x, weights)
@@ -77,7 +77,7 @@ def completed(store: Store, machine: Machine, x: Tensor, key: Tensor) -> Tensor:
 
 
 def _phases(
-    store: Store, machine: Machine, x: Tensor, weights: Tensor | None
+    store: Store, machine: Machine, x: Tensor, weights: Tensor | None, training: bool = True
 ) -> tuple[Phases, SamplerState, Logs]:
     """The positive and negative phases for a batch, and the sampler's next state and logs."""
     sampler, fraction = store.settings.sampler, None
@@ -89,11 +89,17 @@ def _phases(
     state = store.sampler_state()
     state |= {n: replicas.divided(state[n], -2) for n in sampler.chain_names(len(machine.layers))}
     positive = Positive((x, *posterior.means), weights, fraction)
-    negative, after, logs = sampler.step(machine, state, positive, store.step_key("chains"))
+    # In evaluation, jumps would make the loss depend on the batch size.
+    moving = sampler if training else sampler.without_jumps()
+    negative, after, logs = moving.step(machine, state, positive, store.step_key("chains"))
     sampler.check_step(machine, state, negative, after, logs)
     # A chain that starts from a row has that row's weight.
     from_rows = not sampler.persistent and negative[0].shape[0] == x.shape[0]
-    phases = Phases(x, weights, posterior, tuple(negative), weights if from_rows else None)
+    if (theirs := sampler.negative_weights()) is not None and len(theirs) == negative[0].shape[0]:
+        theirs = ops.cast(theirs, x.dtype)
+    else:
+        theirs = weights if from_rows else None
+    phases = Phases(x, weights, posterior, tuple(negative), theirs)
     return backend.map_tree(ops.stop_gradient, (phases, after, logs))
 
 

@@ -22,16 +22,36 @@ _FIRM = 100.0
 _DEEP = 35.0
 # The same between unbounded layers, whose kernel has a spectral norm below 1.
 _LIMITED = 50.0
+# The most that boost × hidden signals × √visible signals may be. More hidden units make more modes
+# for the chains to watch.
+_BRISK = 2500.0
+_MOST_BOOST = 12.0
 
 
 class Parameter(keras.Variable):
     """A weight that knows its multiplier, whichever model it is trained in."""
 
     multiplier = 1.0
+    boost = 1.0
 
 
 def multiplier(variable: Variable) -> float:
     return variable.multiplier if isinstance(variable, Parameter) else 1.0
+
+
+def boost(variable: Variable) -> float:
+    return variable.boost if isinstance(variable, Parameter) else 1.0
+
+
+def boost_for(types: Sequence[Units], sizes: Sequence[int], jumps: bool) -> float:
+    """A further factor, early in training, for a machine with these numbers of signals.
+
+    Few units need large weights, which at the plain rate take tens of thousands of updates. Chains
+    that cannot jump would freeze on the way.
+    """
+    if not jumps or len(types) > 2 or any(units.tail for units in types):
+        return 1.0
+    return min(max(_BRISK / (sizes[1] * math.sqrt(sizes[0])), 1.0), _MOST_BOOST)
 
 
 def of_units(types: Sequence[Units], index: int, name: str) -> float:

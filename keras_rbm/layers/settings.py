@@ -1,6 +1,6 @@
 """The constructor arguments that all layers and models share, checked alone and together."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
@@ -66,7 +66,7 @@ class Settings:
         self.sparsity_weight = arguments.number("sparsity_weight", sparsity_weight)
         self.masks = constraints.read_masks(kernel_mask, len(counts))
         self.dropout = arguments.fraction("dropout", dropout)
-        names = {"auto": samplers.BY_NAME[self._best_sampler()], **samplers.BY_NAME}
+        names: dict[str, Callable[[], Sampler]] = {"auto": self._best_sampler, **samplers.BY_NAME}
         self.sampler: Sampler = arguments.slot("sampler", sampler, Sampler, names)
         self._automatic_sampler = sampler == "auto"
         self.weight_uncertainty = _uncertainty(weight_uncertainty)
@@ -123,11 +123,13 @@ class Settings:
         seed = None if self.seed is None else int(np.random.default_rng(self.seed).integers(2**32))
         return {**same, "visible": self.types[-1].as_input(), "sampler": plain, "seed": seed}
 
-    def _best_sampler(self) -> str:
+    def _best_sampler(self) -> Sampler:
         if self.dropout:
-            return "cd"
+            return samplers.ContrastiveDivergence()
         # Binary units make real data a mixture, whose narrow components Gibbs chains do not leave.
-        return "pt" if self.types[0].tail and self.types[1].states else "pcd"
+        if self.types[0].tail and self.types[1].states:
+            return samplers.ParallelTempering(jumps=True)
+        return samplers.PersistentCD(jumps=True)
 
     def _check_together(self) -> None:
         for index, units in enumerate(self.types):

@@ -15,7 +15,7 @@ from keras_rbm import backend, data, random
 from keras_rbm._utils import arguments
 from keras_rbm.backend import Tensor, Variable, replicas
 from keras_rbm.core import network
-from keras_rbm.core.machine import Machine
+from keras_rbm.core.machine import Machine, State
 from keras_rbm.core.mean_field import MeanField
 from keras_rbm.data import checks, columns
 from keras_rbm.data.adapter import Adapter
@@ -36,6 +36,7 @@ _STREAMS = (
     "masks",
     "inputs",
     "missing",
+    "health",
 )
 
 
@@ -59,6 +60,8 @@ class Store:
     no_likelihood: str | None = None
     #: Those of the first DataFrame that it was trained on.
     column_names: columns.Names = None
+    #: Whether a `fit` ends with a health check.
+    checks_health = True
     _weights: MachineWeights | None = None
 
     def __init__(self, settings: Settings, inference: MeanField, policy: keras.DTypePolicy) -> None:
@@ -139,6 +142,17 @@ class Store:
 
     def sampler_state(self) -> SamplerState:
         return {weight.name: backend.read(weight) for weight in self.sampler_weights}
+
+    def chains(self) -> State | None:
+        """The chains that the sampler keeps on the model itself, if it has all their layers."""
+        found = self.settings.sampler.model_chains(self.sampler_state(), len(self.settings.types))
+        return None if found is None or any(x is None for x in found) else found
+
+    @property
+    def has_energy(self) -> bool:
+        """Whether its Gibbs chains all follow one law, that of the machine's energy."""
+        settings = self.settings
+        return not (settings.dropout or settings.sampler.visible_transform or self.gains)
 
     # Random keys.
 

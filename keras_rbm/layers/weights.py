@@ -55,6 +55,9 @@ class MachineWeights:
         for index, name in enumerate(_numbered("kernel", len(settings.counts))):
             self._add_kernel(variables, name, index, next(seeds))
         self._units = [self._add_units(variables, n, i, next(seeds)) for i, n in enumerate(names)]
+        boost = multipliers.boost_for(settings.types, self.sizes, settings.sampler.jumps)
+        for weight in (*self._kernels, *(own["bias"] for own in self._units)):
+            weight.boost = boost
         named = dict(zip(names, self.sizes, strict=True))
         self.offsets = Offsets(variables, named, settings.centered)
 
@@ -150,8 +153,10 @@ class MachineWeights:
     def _add_kernel(self, variables: Variables, name: str, index: int, seed: int) -> None:
         settings, coupling, limit = self._settings, self._couplings[index], self._limits[index]
         (lower, upper), shape = settings.types[index : index + 2], tuple(coupling.kernel_shape())
-        # Real-valued data stalls near W = 0, where its model is one Gaussian.
-        wide = lower.tail and limit is None
+        # Real-valued data stalls near W = 0, where its model is one Gaussian. A penalty such as L1
+        # makes that point a local optimum for any data.
+        smooth = isinstance(settings.kernel_regularizer, keras.regularizers.L2 | None)
+        wide = (lower.tail or not smooth) and limit is None
         spread = 1 / math.sqrt(max(coupling.sizes[0], coupling.sizes[1] / 10)) if wide else 0.01
         default = keras.initializers.RandomNormal(stddev=spread)
         initializer = _seeded(settings.kernel_initializer or default, seed)

@@ -4,7 +4,6 @@ No one base suits every machine. Runs lose a mode that holds no mass at the temp
 stop moving between modes, and the base decides which modes those are.
 """
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from numpy.typing import NDArray
 from keras_rbm import backend, random
 from keras_rbm.backend import Tensor
 from keras_rbm.core import generation
-from keras_rbm.core.machine import EVEN, ODD, Machine, State, only
+from keras_rbm.core.machine import ODD, Machine, State, only
 
 _CHAINS, _SWEEPS = 200, 100
 # A chain within this many nats of the lowest free energy counts as lying in the deepest mode.
@@ -27,7 +26,7 @@ def candidates(machine: Machine, key: Tensor, rows: NDArray[Any] | None = None) 
     They have the means of chains that are quenched from random states, of those in the deepest
     mode, of units that feel no bias or field, and of chains from any given visible `rows`.
     """
-    even, start = _random_states(machine, random.fold(key, 0))
+    even, start = _even_start(machine, random.fold(key, 0))
     ends = generation.advance(machine, start, _SWEEPS, random.fold(key, 1))
     energies = backend.to_numpy(_energy(machine, only(ODD, ends)))
     deepest = energies <= energies.min() + _DEPTH
@@ -46,24 +45,16 @@ _energy = backend.as_whole(Machine.energy)
 
 
 @backend.as_whole
-def _random_states(machine: Machine, key: Tensor) -> tuple[Machine, State]:
-    """The machine on the most even base, and states of which half are random in each parity."""
-    even = machine.based_on(_neutral_means(machine))
-    drawn = even.draw_base(_CHAINS // 2, random.fold(key, 0))
-    pairs = zip(drawn, machine.draw(EVEN, drawn, random.fold(key, 1)), strict=True)
-    return even, tuple(ops.concatenate(pair) for pair in pairs)
+def _even_start(machine: Machine, key: Tensor) -> tuple[Machine, State]:
+    even = machine.based_on(generation.neutral_means(machine))
+    return even, generation.random_states(machine, _CHAINS, key)
 
 
 @backend.as_whole
 def _based_on(machine: Machine, state: State, weights: Tensor) -> Machine:
     means = []
-    for index, neutral in enumerate(_neutral_means(machine)):
+    for index, neutral in enumerate(generation.neutral_means(machine)):
         mean = ops.matmul(weights[None], machine.mean(index, state))[0] / ops.sum(weights)
         # A small part of the most even spread keeps unseen states in reach.
         means.append(mean if machine.layers[index].tail else mean + (neutral - mean) / 100)
     return machine.based_on(means)
-
-
-def _neutral_means(machine: Machine) -> Sequence[Tensor]:
-    layers = zip(machine.layers, machine.base, strict=True)
-    return [units.bind(bias=0 * units.bias).mean(0 * field[None])[0] for units, field in layers]

@@ -177,7 +177,8 @@ class BoltzmannModel(keras.Model):
 
         The first call builds the model and initialises its biases from the data. `y` reaches only
         a subclass's own step or loss, and `class_weight` is refused. `batch_size` defaults to 100.
-        Arrays and PyDatasets get a new order in each epoch, fixed by the seed.
+        Arrays and PyDatasets get a new order in each epoch, fixed by the seed. It ends with a
+        health check, which gives a `FitWarning` for each fault that it finds.
 
         Args:
             x: Rows of any shape, as an array, a sparse matrix, a list or a DataFrame; or a
@@ -317,7 +318,8 @@ class BoltzmannModel(keras.Model):
 
         The chains start from independent units, anneal to the model over half of the steps, and
         run on the model itself for the rest. A model with a tempering sampler then runs as many
-        steps of that. A DBN runs the chains in its top RBM, and draws downwards from there.
+        steps of that. Last, the chains jump among the modes, which corrects their shares. A DBN
+        runs the chains in its top RBM, and draws downwards from there.
 
         Args:
             count: Number of chains, by default 1.

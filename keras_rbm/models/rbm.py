@@ -25,8 +25,8 @@ class RBM(UndirectedModel):
         hidden: Any of those but `Mixed`, or "spike_slab".
         coupling: "dense", or a `keras_rbm.couplings.Coupling` of your own.
         sampler: "cd", "pcd", "fpcd", "pt", "trajectory" or an object from `keras_rbm.samplers`.
-            "auto" is "pcd", but "pt" for real data under discrete hidden units, and "cd" under
-            dropout.
+            "auto" is `PersistentCD(jumps=True)`, but `ParallelTempering(jumps=True)` for real data
+            under discrete hidden units, and "cd" under dropout.
         weight_uncertainty: True, or a `WeightUncertainty`, to train a distribution over W.
         dropout: The fraction of hidden units that each training row drops. Outputs are scaled by
             the fraction that is kept.
@@ -38,7 +38,8 @@ class RBM(UndirectedModel):
         centered: Whether the kernel is trained on signals less their running means (Melchior,
             Fischer and Wiskott 2016). This changes the path of training, not the family of models.
         kernel_initializer: Initializer of W. The default is normal with a spread of 0.01, or of
-            about 1 / √visible for real data under binary hidden units.
+            about 1 / √visible for real data under binary hidden units, or under a penalty other
+            than L2.
         bias_initializer: Initializer of the biases. The default starts them from the data.
         kernel_regularizer: Keras regularizer of W.
         kernel_constraint: Keras constraint on W.
@@ -47,6 +48,7 @@ class RBM(UndirectedModel):
 
     Attributes:
         layer: The `RBMLayer` that owns the weights.
+        trials: In a model from `tune`, a dictionary for each trial. They are not saved with it.
 
     Examples:
         >>> rbm = RBM(500, seed=0)
@@ -54,6 +56,8 @@ class RBM(UndirectedModel):
         >>> rbm.fit(x, epochs=10)
         >>> print(rbm.log_likelihood(x_test))
     """
+
+    trials: Sequence[dict[str, Any]] = ()
 
     def __init__(
         self,

@@ -12,11 +12,14 @@ from numpy.typing import NDArray
 from keras_rbm import backend, random
 from keras_rbm._utils import arguments, limits
 from keras_rbm.backend import Tensor, padding
-from keras_rbm.core import imputation, network, normalisable
+from keras_rbm.core import imputation, jumps, network, normalisable
 from keras_rbm.core.network import Network
 from keras_rbm.data.adapter import Adapter
+from keras_rbm.health import check
 from keras_rbm.layers import sizes
 from keras_rbm.layers.stages import Stages
+
+_SWEEPS_PER_JUMP, _MOST_JUMPS = 5, 100
 
 
 def reconstruct(stages: Stages, x: Any, probabilities: bool) -> NDArray[Any]:
@@ -80,8 +83,13 @@ def _new(stages: Stages, count: int, steps: int, seed: int | None) -> NDArray[An
     top, rows, key = stages.top, padding.size(count), stages.bottom.call_key(seed)
     masks, chains = (random.fold(random.fold(key, 0), index) for index in (0, 1))
     machine = top.machine().for_rows(rows, masks)
-    drawn = top.settings.sampler.generate(machine, top.sampler_state(), rows, steps, chains)[0]
-    drawn = network.compiled_sample_down(stages.network()[:-1], drawn, random.fold(key, 1))
+    drawn = top.settings.sampler.generate(machine, top.sampler_state(), rows, steps, chains)
+    if top.has_energy and (rounds := min(steps // _SWEEPS_PER_JUMP, _MOST_JUMPS)):
+        rounds, known = ops.convert_to_tensor(rounds), top.chains()
+        drawn = jumps.corrected(machine, tuple(drawn), known, rounds, random.fold(key, 2))
+        if known and backend.to_numpy(top.step):
+            check.warn_of_shares(machine, backend.to_numpy(drawn[0])[:count], known[0])
+    drawn = network.compiled_sample_down(stages.network()[:-1], drawn[0], random.fold(key, 1))
     return _as_data(stages, backend.to_numpy(drawn)[:count], stages.bottom.row_shape)
 
 

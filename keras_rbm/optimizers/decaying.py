@@ -8,11 +8,12 @@ from keras import ops
 
 from keras_rbm._utils import keras_internals
 from keras_rbm.backend import Tensor, Variable
-from keras_rbm.layers.multipliers import multiplier
+from keras_rbm.layers.multipliers import boost, multiplier
 from keras_rbm.optimizers.planned import Planned
 
 _FLOOR = 1e-3
 _OPEN_ENDED_STEPS = 100
+_BOOSTED_STEPS = 2000
 
 
 class Decaying(Planned):
@@ -62,8 +63,10 @@ class DecayingRMSprop(Decaying, keras.optimizers.RMSprop):
     The first factor is 1 in a first fit, and keeps a short further fit from undoing a long one.
     Where the end is not known the factor is 1 / √(1 + t / 100).
 
-    Binary RBMs use that rate as it is. In other models each weight has a fixed multiple of it: more
+    Large binary RBMs use that rate as it is. In other models each weight has a multiple of it: more
     for real-valued units, less for a large kernel that touches them or joins two hidden layers.
+    A small discrete RBM whose chains jump gets up to 12 times as much at first. That boost falls as
+    1 / √(1 + t / 2000), down to 1.
 
     `learning_rate` stays a plain variable, so that callbacks can set it.
     """
@@ -73,5 +76,13 @@ class DecayingRMSprop(Decaying, keras.optimizers.RMSprop):
     ) -> None:
         super().__init__(learning_rate, rho=rho, epsilon=epsilon, **kwargs)
 
+    def build(self, variables: Sequence[Variable]) -> None:
+        super().build(variables)
+        self._boosts = np.array([boost(variable) for variable in variables])
+
     def update_step(self, gradient: Tensor, variable: Variable, learning_rate: Tensor) -> None:
-        super().update_step(gradient, variable, self._rate(variable, learning_rate))
+        rate = self._rate(variable, learning_rate)
+        if (first := float(self._boosts[keras_internals.variable_index(self, variable)])) > 1:
+            fading = ops.rsqrt(1 + ops.cast(self.iterations, "float32") / _BOOSTED_STEPS)
+            rate *= ops.maximum(first * fading, 1)
+        super().update_step(gradient, variable, rate)

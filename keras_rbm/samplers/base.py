@@ -77,6 +77,8 @@ class Sampler(Configurable, abc.ABC):
     needs_steady_odds = False
     #: Whether `generate` passes between modes that Gibbs chains do not leave.
     tempers = False
+    #: Whether its chains jump to states that the batch suggests, and so keep up with larger steps.
+    jumps = False
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -119,11 +121,22 @@ class Sampler(Configurable, abc.ABC):
         """The chains that it keeps on the model itself, if any. Even layers may be None."""
         return None
 
+    def negative_weights(self) -> NDArray[Any] | None:
+        """How much each negative row of persistent chains counts, unless all count alike."""
+        return None
+
     def generate(
         self, machine: Machine, state: SamplerState, rows: int, steps: int, key: Tensor
     ) -> State:
         """New, independent draws from a machine that this sampler has trained."""
         return generation.generate(machine, rows, steps, key)
+
+    def without_jumps(self) -> Self:
+        if not self.jumps:
+            return self
+        plain = copy.copy(self)
+        plain.jumps = False
+        return plain
 
     def without_transform(self) -> Self:
         plain = copy.copy(self)
@@ -134,10 +147,17 @@ class Sampler(Configurable, abc.ABC):
 class Gibbs(Sampler):
     """A sampler that makes `steps` Gibbs sweeps for each update."""
 
-    def __init__(self, steps: int, visible_transform: str | None) -> None:
+    def __init__(self, steps: int, visible_transform: str | None, jumps: bool = False) -> None:
         self.steps = arguments.integer("steps", steps)
         arguments.choice("visible_transform", visible_transform, (None, "relu", "softplus"))
         self.visible_transform = visible_transform
+        if arguments.flag("jumps", jumps):
+            self.jumps = True
+        if jumps and visible_transform:
+            raise ValueError(
+                "Jumps follow the model's energy, which chains with a `visible_transform` do not. "
+                "Leave one of them out."
+            )
 
 
 def names(name: str, count: int) -> list[str]:

@@ -32,8 +32,10 @@ class Ladder(Gibbs):
     log_names: tuple[str, ...] = ("swap_rate", "round_trip_rate")
     tempers = True
 
-    def __init__(self, steps: int, chains: int, visible_transform: str | None) -> None:
-        super().__init__(steps, visible_transform)
+    def __init__(
+        self, steps: int, chains: int, visible_transform: str | None, jumps: bool = False
+    ) -> None:
+        super().__init__(steps, visible_transform, jumps)
         self.chains = arguments.integer("chains", chains)
 
     @property

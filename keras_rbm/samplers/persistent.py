@@ -1,11 +1,16 @@
+import math
+from typing import Any
+
 import keras
+import numpy as np
 from keras import ops
+from numpy.typing import NDArray
 
 from keras_rbm import random
 from keras_rbm._utils import arguments
 from keras_rbm.backend import Tensor
-from keras_rbm.core import weighting
-from keras_rbm.core.machine import ODD, Machine, State, only
+from keras_rbm.core import jumps, weighting
+from keras_rbm.core.machine import ODD, Machine, State, joined, only, rows_of
 from keras_rbm.samplers.base import (
     Arrays,
     Gibbs,
@@ -20,6 +25,14 @@ from keras_rbm.samplers.base import (
 
 # For a restart, rows have to be likelier than the chains by this many standard errors, and nats.
 _CLEARLY = 3.0
+# One chain in this many is offered a jump in each update.
+_TURNS = 5
+# In a machine with more weights than this, jumps to the batch count only in an update that accepts
+# this fraction. Where they are rare the data has no distant clusters, and they would only call back
+# chains that are exploring.
+_LARGE, _COMMON = 200_000, 0.4
+# A scout makes this many updates on average before it starts again from a random state.
+_CHAINS_PER_SCOUT, _SCOUT_LIFE = 10, 25
 
 
 @keras.saving.register_keras_serializable(package="keras_rbm")
@@ -32,6 +45,11 @@ class PersistentCD(Gibbs):
     Args:
         steps: Gibbs sweeps for each update, k.
         chains: Number of chains, whatever the batch size.
+        jumps: Whether chains are also offered hidden states that the batch's rows suggest, a fifth
+            of them in each update. Metropolis's rule accepts or refuses, so the chains keep to the
+            model's law, yet pass between clusters that Gibbs sweeps do not join. A tenth of the
+            chains then act as scouts: they keep starting anew, suggest the modes that they find,
+            and are left out of the gradient.
         visible_transform: "relu" or "softplus", to apply to every draw of Gaussian visible units.
 
     Tieleman (2008), Training restricted Boltzmann machines using approximations to the likelihood
@@ -39,9 +57,14 @@ class PersistentCD(Gibbs):
     """
 
     def __init__(
-        self, steps: int = 1, *, chains: int = 100, visible_transform: str | None = None
+        self,
+        steps: int = 1,
+        *,
+        chains: int = 100,
+        jumps: bool = False,
+        visible_transform: str | None = None,
     ) -> None:
-        super().__init__(steps, visible_transform)
+        super().__init__(steps, visible_transform, jumps)
         self.chains = arguments.integer("chains", chains)
 
     def initial_state(self, machine: Machine) -> Arrays:
@@ -51,16 +74,58 @@ class PersistentCD(Gibbs):
         return names("chains", layers)
 
     def model_chains(self, state: SamplerState, layers: int) -> State:
-        return listed(state, "chains", layers)
+        return rows_of(listed(state, "chains", layers), slice(self._scouts, None))
+
+    def negative_weights(self) -> NDArray[Any] | None:
+        return np.arange(self.chains) >= self._scouts if self._scouts else None
 
     def step(
         self, machine: Machine, state: SamplerState, positive: Positive, key: Tensor
     ) -> Transition:
-        chains = self.model_chains(state, len(machine.layers))
+        chains = listed(state, "chains", len(machine.layers))
         if positive.missing is not None:
             chains = _restarted(machine, chains, positive, random.fold(key, self.steps))
+        if self.jumps:
+            chains = _jumped(machine, chains, self._scouts, positive, random.fold(key, -2))
         chains = machine.gibbs(chains, key, self.steps)
         return (chains, numbered("chains", chains), {})
+
+    @property
+    def _scouts(self) -> int:
+        """How many of the chains, which come first, only suggest jumps."""
+        return self.chains // _CHAINS_PER_SCOUT * self.jumps
+
+
+def _jumped(machine: Machine, chains: State, scouts: int, positive: Positive, key: Tensor) -> State:
+    """A few scouts start anew. The next chains are offered a jump, and then queue again."""
+    end = scouts + math.ceil((chains[0].shape[0] - scouts) / _TURNS)
+    ahead, due, waiting = (
+        rows_of(chains, slice(*ends)) for ends in ((scouts,), (scouts, end), (end, None))
+    )
+    anchors = jumps.for_training(machine, positive.state, positive.weights, ahead)
+    offers, allowed = jumps.offer(machine, due, anchors, random.fold(key, 0)), True
+    if math.prod(machine.sizes[:2]) > _LARGE:
+        common = ops.mean(ops.cast(offers.accepted, "float32")) > _COMMON
+        allowed = common | (offers.anchors >= positive.state[0].shape[0])
+    moved = offers.applied(due, allowed)
+    if scouts:
+        spent = random.uniform(random.fold(key, 1), (scouts, 1)) < 1 / _SCOUT_LIFE
+        fresh = only(ODD, _random_states(machine, scouts, random.fold(key, 2)))
+        pairs = zip(fresh, ahead, strict=True)
+        ahead = tuple(old if new is None else ops.where(spent, new, old) for new, old in pairs)
+    return joined(ahead, waiting, moved)
+
+
+def _random_states(machine: Machine, count: int, key: Tensor) -> State:
+    """States of units that feel no bias or field. In half, the odd layers follow from the even."""
+    layers = enumerate(zip(machine.layers, machine.base, strict=True))
+    drawn = tuple(
+        units.bind(bias=0 * units.bias).sample(ops.tile(0 * field, (count, 1)), random.fold(key, i))
+        for i, (units, field) in layers
+    )
+    half = math.ceil(count / 2)
+    first, rest = rows_of(drawn, slice(half)), rows_of(drawn, slice(half, None))
+    return joined(machine.draw(ODD, first, random.fold(key, -1)), rest)
 
 
 def _restarted(machine: Machine, chains: State, positive: Positive, key: Tensor) -> State:

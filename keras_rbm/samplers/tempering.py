@@ -1,10 +1,13 @@
+import math
+
 import keras
 from keras import ops
 
 from keras_rbm import backend, random
 from keras_rbm._utils import arguments
 from keras_rbm.backend import Tensor
-from keras_rbm.core.machine import Machine, State
+from keras_rbm.core import jumps
+from keras_rbm.core.machine import Machine, State, joined, rows_of
 from keras_rbm.samplers.base import (
     Arrays,
     Positive,
@@ -19,6 +22,8 @@ from keras_rbm.samplers.ladder import Ladder
 
 # The fraction of the way to an even ladder that each update goes.
 _LADDER_RATE = 0.01
+# This many chains of the hotter rungs suggest jumps.
+_SCOUTS = 30
 
 
 @keras.saving.register_keras_serializable(package="keras_rbm")
@@ -38,6 +43,7 @@ class ParallelTempering(Ladder):
         steps: Gibbs sweeps for each update.
         chains: Chains at each temperature.
         adaptive: Whether the rungs move to make the swap rates equal. They start evenly spaced.
+        jumps: As for `PersistentCD`, but every chain at β = 1 is offered one in each update.
         visible_transform: "relu" or "softplus", to apply to every draw of Gaussian visible units.
 
     Desjardins et al. (2010), Tempered Markov chain Monte Carlo for training of restricted
@@ -51,9 +57,10 @@ class ParallelTempering(Ladder):
         steps: int = 1,
         chains: int = 100,
         adaptive: bool = True,
+        jumps: bool = False,
         visible_transform: str | None = None,
     ) -> None:
-        super().__init__(steps, chains, visible_transform)
+        super().__init__(steps, chains, visible_transform, jumps)
         self.temperatures = arguments.integer("temperatures", temperatures, least=2)
         self.adaptive = arguments.flag("adaptive", adaptive)
 
@@ -73,9 +80,17 @@ class ParallelTempering(Ladder):
     def step(
         self, machine: Machine, state: SamplerState, positive: Positive, key: Tensor
     ) -> Transition:
-        ladder = state["ladder"]
+        ladder, chains = state["ladder"], listed(state, "chains", len(machine.layers))
+        if self.jumps:
+            cold = self.model_chains(state, len(machine.layers))
+            hot = rows_of(chains, slice(-self.chains))
+            scouts = rows_of(hot, slice(None, None, math.ceil(hot[0].shape[0] / _SCOUTS)))
+            anchors = jumps.for_training(machine, positive.state, positive.weights, scouts)
+            chains = joined(
+                hot, jumps.offer(machine, cold, anchors, random.fold(key, 2)).applied(cold)
+            )
         chains = machine.tempered(ops.repeat(ladder, self.chains)[:, None]).gibbs(
-            listed(state, "chains", len(machine.layers)), random.fold(key, 0), self.steps
+            chains, random.fold(key, 0), self.steps
         )
         delta = machine.energy(chains) - machine.tempered(0.0).energy(chains)
         delta = ops.reshape(delta, (self.temperatures, self.chains))

@@ -3,6 +3,7 @@
 All that it sets follows from the weights and the epoch number, so a resumed run is exact.
 """
 
+import collections
 import dataclasses
 import itertools
 from collections.abc import Sequence
@@ -14,9 +15,12 @@ from keras import ops
 from keras_rbm import backend, random
 from keras_rbm._utils import interrupts, keras_internals, warnings
 from keras_rbm.core import network
+from keras_rbm.data import reservoir
 from keras_rbm.data.adapter import Adapter, Epochs
 from keras_rbm.data.batch import Batch
+from keras_rbm.health import check
 from keras_rbm.layers import initialisation
+from keras_rbm.layers.stages import Stages
 from keras_rbm.optimizers import planned
 from keras_rbm.training import backups, executions
 from keras_rbm.training.trainer import Trainer
@@ -50,6 +54,12 @@ class Fit:
         self._model, self._steps = self.trainer.model, self.data.steps
         # Taken now, before a callback can lower the rate.
         self._optimizer_config = self._model.optimizer.get_config() if self.restarts else {}
+        self._key = self.trainer.stores[0].key("health")
+        self._sample = reservoir.Reservoir(
+            check.ROWS, backend.to_numpy(self._key), self.data.mean_weight
+        )
+        #: By the number of each layer that has learnt, its updates in this fit.
+        self._updates: collections.Counter[int] = collections.Counter()
 
     @interrupts.remembered()
     def run(
@@ -77,6 +87,7 @@ class Fit:
         if epochs:
             model.optimizer.finalize_variable_values(model.trainable_weights)
         hooks.on_train_end(logs)
+        self._check_health()
         return model.history
 
     def _epoch(self, epoch: int, hooks: keras.callbacks.CallbackList) -> dict[str, Any]:
@@ -88,6 +99,7 @@ class Fit:
         if not steps:  # The stream has said that it ran out.
             model.stop_training = True
             return {}
+        self._updates[self.trainer.current] += steps
         if self._steps is None:
             # The first epoch has measured the stream. Planning now puts that into any backup.
             self._steps = steps
@@ -105,6 +117,7 @@ class Fit:
         seed = backend.to_numpy(learner.key("shuffle")).tolist() if self.shuffle else None
         batches = self.data.batches(int(backend.to_numpy(learner.step)), seed)
         batches = itertools.islice(batches, keras.config.max_steps_per_epoch())
+        batches = self._sample.watching(batches)
         for run in executions.runs(batches, model.steps_per_execution, self.data.mean_weight):
             hooks.on_train_batch_begin(steps)
             logs, steps = model.train_function(run), steps + int(run.length)
@@ -149,6 +162,26 @@ class Fit:
         if isinstance(self.validation_freq, int):
             return epochs_done % self.validation_freq == 0
         return epochs_done in self.validation_freq
+
+    def _check_health(self) -> None:
+        if not (self._updates and self.trainer.stores[0].checks_health):
+            return
+        held_out, rows = None, self.adapter.rows
+        if self.validation:
+            seed = backend.to_numpy(self._key)
+            held_out = reservoir.drawn(self.validation.batches(0, None), check.ROWS, seed)
+        # Few rows can have overfitted a model only if it has seen them often, and little else.
+        steps = sum(int(backend.to_numpy(self.trainer.stores[i].step)) for i in self._updates)
+        made = rows and self._sample.seen >= 5 * rows and 2 * self._updates.total() > steps
+        for problem in check.problems(
+            Stages(self.trainer.layers),
+            list(self._updates),
+            self._key,
+            training=self._sample.rows(),
+            held_out=held_out,
+            rows=round(rows * self._sample.counted / self._sample.seen) if rows and made else None,
+        ):
+            warnings.warn(problem, warnings.FitWarning)
 
     def _warn_of_misuse(self, callbacks: Sequence[Any]) -> None:
         if self.trainer.layers[-1].activity_regularizer is not None:

@@ -1,0 +1,1 @@
+"""Whether a trained machine can be trusted, judged against rows of data."""

@@ -1,0 +1,1 @@
+"""Choosing an RBM's settings by held-out likelihood."""
