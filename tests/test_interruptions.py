@@ -56,7 +56,9 @@ def test_an_interrupt_that_is_swallowed_still_stops_the_fit():
 
 def test_an_interrupt_never_leaves_half_an_update(monkeypatch):
     rbm, whole = trained(X), trained(X)
-    whole.fit(X, verbose=0)
+    # A batch callback gives another program, which may round differently, so both have one.
+    idle = keras.callbacks.LambdaCallback(on_train_batch_begin=lambda batch, logs: None)
+    whole.fit(X, verbose=0, callbacks=[idle])
 
     def arm(batch, logs):
         pressing(monkeypatch, keras.Variable, "assign")
