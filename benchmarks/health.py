@@ -36,6 +36,7 @@ RECIPES = {
     "long": Recipe({}, updates=6000),
     "short": Recipe({}, updates=1000),
     "light penalty": Recipe({"kernel_regularizer": keras.regularizers.L2(1e-5)}),
+    "penalty": Recipe({"kernel_regularizer": keras.regularizers.L2(0.01)}),
     "tempering": Recipe({"sampler": "pt"}, lambda: DecayingRMSprop(0.03), 4000),
     "pcd": Recipe({"sampler": "pcd"}),
     "cd": Recipe({"sampler": "cd"}, lambda: DecayingRMSprop(0.03)),

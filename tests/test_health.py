@@ -90,6 +90,14 @@ def test_a_penalty_that_kills_the_units_is_named_unless_the_data_is_noise():
     fitted(hard_data.load("noise").train, kernel_regularizer=penalty)
 
 
+def test_a_penalty_that_only_costs_is_named():
+    train, held_out, _ = hard_data.load("five")
+    with pytest.warns(kr.FitWarning, match="the penalty holds"):
+        heavy = fitted(train, kernel_regularizer=keras.regularizers.L2(0.01))
+    light = fitted(train, kernel_regularizer=keras.regularizers.L2(0.001))
+    assert heavy.log_likelihood(held_out).value + 2 < light.log_likelihood(held_out).value
+
+
 def test_a_dead_upper_layer_is_named():
     dbm = kr.DBM([16, 4], kernel_mask=[None, np.zeros((16, 4))], seed=0)
     dbm.compile()
@@ -118,6 +126,26 @@ def test_overfitting_is_named_with_and_without_held_out_rows():
         kr.diagnostics.diagnose(rbm, held_out, steps=200, seed=0)
     assert "Overfitting" in said(caught)
     assert "A lost mode" not in said(caught)
+
+
+def test_overfitting_is_named_in_a_further_fit_too():
+    x = hard_data.load("noise").train[:40]
+    rbm = compiled(16)
+    rbm.fit(x, epochs=0)
+    with pytest.warns(kr.FitWarning, match="Overfitting is likely: 40 rows"):
+        rbm.fit(x, steps_per_epoch=1000, verbose=0)
+
+
+def test_overfitting_is_named_only_where_a_penalty_would_help(data_folder):
+    """Both models score far higher on their 400 training rows than on others."""
+    with np.load(data_folder / "density/nips.npz") as file:
+        x, held_out = file["train"], file["valid"]
+    with pytest.warns(kr.FitWarning, match="Overfitting is likely"):
+        plain = fitted(x, 14)
+    penalised = fitted(x, 14, kernel_regularizer=keras.regularizers.L2(0.01))
+    penalised.fit(x, epochs=2, verbose=0)  # A short further fit is silent too.
+    scores = [rbm.log_likelihood(held_out).value for rbm in (plain, penalised)]
+    assert scores[0] + 2 < scores[1] < penalised.log_likelihood(x).value - 10
 
 
 def test_weights_decide_what_the_model_is_checked_against():

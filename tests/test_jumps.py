@@ -93,3 +93,22 @@ def test_samples_and_imputed_values_give_modes_their_exact_shares():
     assert total_variation(frequencies(rbm.predict(drawn).round()), given) < 0.05
     means = rbm.impute(np.tile(row, (500, 1))).mean(axis=0)
     np.testing.assert_allclose(means[2:], given @ (1 / (1 + np.exp(-fields[:, 2:]))), atol=0.08)
+
+
+def test_imputation_warns_until_its_runs_pass_between_the_modes():
+    """With 60 columns missing, two modes are equally likely."""
+    kernel = np.full((60, 4), 3.0)
+    rbm = kr.RBM.from_parameters(kernel, -kernel.sum(1) / 2, -kernel.sum(0) / 2, seed=0)
+    rows = np.full((50, 60), np.nan)
+    with pytest.warns(kr.FitWarning, match="The runs disagree") as caught:
+        hasty = rbm.impute(rows, steps=4)
+    assert caught[0].filename == __file__
+    assert abs(rbm.impute(rows, steps=400) - 0.5).mean() < 0.05 < abs(hasty - 0.5).mean()
+    assert rbm.impute(np.c_[np.ones((50, 5)), rows[:, 5:]]).min() > 0.99
+
+
+def test_imputation_of_one_value_does_not_warn_by_chance():
+    kernel = np.random.default_rng(0).normal(size=(4, 6))
+    rbm = kr.RBM.from_parameters(kernel / 2, np.zeros(4), np.zeros(6), visible="gaussian")
+    found = [rbm.impute([[0, 1, 0, np.nan]], runs=2, seed=seed)[0, 3] for seed in range(100)]
+    assert 0 < np.std(found) < 0.3

@@ -71,7 +71,7 @@ def test_the_search_climbs_to_a_known_optimum_within_its_time(monkeypatch):
             now[0] += (spent := point.work * 1e-6)
             return types.SimpleNamespace(point=point), spent
 
-        def score(self, model):
+        def score(self, model, steps):
             gaps = np.log(np.add(model.point[:-1], 1e-4) / np.add(best[:-1], 1e-4))
             return Estimate(-abs(gaps).sum() - (model.point.sampler != best.sampler), 0.0, "exact")
 
@@ -99,3 +99,14 @@ def test_a_search_that_compared_nothing_says_so(ticking):
     with pytest.warns(kr.FitWarning) as caught:
         assert len(kr.tune(patterns(300), seconds=0.1, units=4, verbose=0).trials) == 1
     assert "only one trial" in str(caught[0].message)
+
+
+def test_overfitting_is_named_unless_a_stronger_penalty_has_lost():
+    x = (np.random.default_rng(0).random((240, 64)) < 0.5).astype("float32")
+    rbm = compiled(16)
+    rbm.fit(x[:40], steps_per_epoch=1000, verbose=0)
+    table = [{"l1": 0.0, "l2": 0.0, "chosen": True}]
+    object.__setattr__(rbm, "trials", table)
+    assert "Overfitting" in str(search._problems(rbm, Batch(x[:40]), Batch(x[40:])))
+    table.append({"l1": 0.0, "l2": 1e-4, "chosen": False})
+    assert "Overfitting" not in str(search._problems(rbm, Batch(x[:40]), Batch(x[40:])))

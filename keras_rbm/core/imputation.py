@@ -1,7 +1,7 @@
 """Chains that hold the observed visible values and draw the others."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from keras import ops
 
@@ -24,17 +24,31 @@ def draw(stages: Network, x: Tensor, steps: Tensor, key: Tensor, first: Tensor =
     )
 
 
+class Means(NamedTuple):
+    """The filled rows, and for each the variances of its missing signals, summed."""
+
+    rows: Tensor
+    between: Tensor  # Of the runs' means.
+    within: Tensor  # Of a run's draws about its mean.
+    missing: Tensor  # The number of those signals.
+
+
 def means(
     stages: Network, x: Tensor, steps: Tensor, key: Tensor, first: Tensor = 0, runs: Tensor = RUNS
-) -> Tensor:
+) -> Means:
     """`x` with the mean of each missing value over `runs` runs, which are numbered from `first`."""
-    modes = _modes(stages, key)
+    modes, count = _modes(stages, key), ops.cast(runs, x.dtype)
+    signal = stages[0].machine.layers[0].signal
 
-    def add(index: Tensor, total: Tensor) -> Tensor:
-        return total + _run(stages, x, steps, modes, random.fold(key, first + index))[1]
+    def add(index: Tensor, totals: Any) -> tuple[Tensor, ...]:
+        last, mean = _run(stages, x, steps, modes, random.fold(key, first + index))
+        terms = mean, signal(mean) ** 2, (signal(last) - signal(mean)) ** 2
+        return tuple(total + term for total, term in zip(totals, terms, strict=True))
 
-    total = ops.fori_loop(0, runs, add, ops.zeros_like(x))
-    return missing.filled(x, total / ops.cast(runs, x.dtype))
+    mean, square, within = (t / count for t in backend.repeat(runs, add, (ops.zeros_like(x),) * 3))
+    between = (square - signal(mean) ** 2) * count / ops.maximum(count - 1, 1)
+    figures = (ops.where(ops.isnan(x), each, 0) for each in (between, within, ops.ones_like(x)))
+    return Means(missing.filled(x, mean), *(ops.sum(each, axis=-1) for each in figures))
 
 
 compiled_draw, compiled_means = backend.jit(draw), backend.jit(means)

@@ -62,7 +62,7 @@ class Adapter(abc.ABC):
             weighted=schema.weighted and weights is not None,
             names=schema.names or self._given_names,
         )
-        #: The numbers of batches and of rows in a pass, once `statistics_pass` has come to the end.
+        #: The numbers of batches and of rows in a pass, once known. `statistics_pass` counts.
         self.length: int | None = None
         self.rows: int | None = None
         self._first = self._checked(first)

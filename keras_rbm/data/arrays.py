@@ -35,6 +35,7 @@ class ArrayAdapter(Adapter):
         y = numeric_labels(data.y, x.shape[0]) if schema.labelled else None
         self.schema = schema
         super().__init__(positive(Batch(x, y, weights)), schema, columns.names(data.x))
+        self.rows = self.data.x.shape[0]
         for chunk in self._raw():
             self._checked(chunk)
 

@@ -77,10 +77,10 @@ def diagnose(
     comparison = compare(samples, data, units, sample_weight=rows.weights)
     curve = _autocorrelation(model, space, samples[:_CHAINS], steps, rng)
 
-    held_out = reservoir.drawn([rows], check.ROWS, _seed(rng))
-    layers, sweeps = range(len(stages.stores)), max(steps, check.SWEEPS)
     problems = []
     if reservoir.effective_rows(rows) >= _MANY:
+        held_out = reservoir.drawn([rows], check.ROWS, _seed(rng))
+        layers, sweeps = range(len(stages.stores)), max(steps, check.SWEEPS)
         problems = check.problems(stages, layers, key, held_out=held_out, sweeps=sweeps)
     if len(samples) >= _MANY and not np.ptp(samples, axis=0).any() and comparison.mean_error:
         problems.append(

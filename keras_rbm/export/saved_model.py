@@ -46,7 +46,7 @@ class _Endpoints(keras.layers.Layer):
     def impute(self, x: Tensor, steps: Tensor, seed: Tensor) -> Tensor:
         steps = ops.maximum(steps, 1)  # The mean of no steps would be NaN.
         filled = imputation.means(self._stages(), self._flat(x), steps, random.key(seed))
-        return self._like(x, filled)
+        return self._like(x, filled.rows)
 
     def sample(self, start: Tensor, steps: Tensor, seed: Tensor) -> Tensor:
         draws = network.continue_from(self._stages(), self._flat(start), steps, random.key(seed))

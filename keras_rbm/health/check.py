@@ -15,6 +15,7 @@ from keras_rbm.core import missing, network
 from keras_rbm.core.machine import Machine, State
 from keras_rbm.health import findings, probe
 from keras_rbm.layers.stages import Stages
+from keras_rbm.layers.store import Store
 from keras_rbm.units.encoding import Encoding
 
 #: The rows of data that a check reads at most, and the samples that it draws.
@@ -25,6 +26,9 @@ SWEEPS = 120
 _LARGE, _FEWER_ROWS = 100_000, 200
 # Fewer say nothing about shares.
 _FEWEST_DRAWS = 50
+# Imputation's runs are stuck if the variance between them is above both this fraction of all the
+# variance and this much for each signal.
+_STUCK, _LEAST_VARIANCE = 0.2, 0.01
 
 
 @backend.full_precision()
@@ -36,6 +40,7 @@ def problems(
     training: NDArray[Any] | None = None,
     held_out: NDArray[Any] | None = None,
     rows: int | None = None,
+    judges_weights: bool = True,
     sweeps: int = SWEEPS,
 ) -> list[str]:
     """What is wrong with these layers of a stack, each as a model of the features below it.
@@ -46,14 +51,15 @@ def problems(
         key: For all the draws.
         training: Flat training rows, in a random order and each counting alike.
         held_out: Other rows, likewise. At least one of the two is given.
-        rows: The size of the training set, if that has made the model.
+        rows: The size of the training set, if that is known.
+        judges_weights: Whether to estimate from that size if the weights are too large or small.
         sweeps: Of annealing.
     """
     return [
         (f"RBM {index + 1} of the stack. " if stages.stores[1:] else "") + problem
         for index in layers
         for problem in _of_layer(
-            stages, index, training, held_out, rows, sweeps, random.fold(key, index)
+            stages, index, training, held_out, rows, judges_weights, sweeps, random.fold(key, index)
         )
     ]
 
@@ -73,12 +79,26 @@ def warn_of_shares(machine: Machine, draws: NDArray[Any], chains: Tensor) -> Non
         )
 
 
+def warn_of_stuck_runs(
+    between: float, within: float, signals: float, runs: int, steps: int
+) -> None:
+    """Warns if much of the variance of imputed signals lies between runs, and not within each."""
+    chance = 4 / math.sqrt(max(signals * (runs - 1), 1))
+    if between > max(_STUCK * (1 + chance) * (between + within), _LEAST_VARIANCE * signals):
+        warnings.warn(
+            "The runs disagree: each stays near one way of filling its row, so the result may give "
+            f"those ways the wrong shares. Raise `steps` above {steps}.",
+            warnings.FitWarning,
+        )
+
+
 def _of_layer(
     stages: Stages,
     index: int,
     training: NDArray[Any] | None,
     held_out: NDArray[Any] | None,
     rows: int | None,
+    judges_weights: bool,
     sweeps: int,
     key: Tensor,
 ) -> Iterator[str]:
@@ -116,11 +136,21 @@ def _of_layer(
         measured(draws.of_base),
         float(backend.to_numpy(draws.log_z)),
         chains=measured(chains[0]) if chains else None,
-        held_out=data if training is None else measured(others[0]) if others else None,
+        is_training=training is not None,
+        held_out=measured(others[0]) if others else None,
         rows=rows,
+        judges_weights=judges_weights,
         inputs=max(weights // stage.machine.sizes[1], 1),
+        penalty_slope=_penalty_slope(store),
     )
     yield from findings.of_machine(evidence, store.settings)
+
+
+def _penalty_slope(store: Store) -> float:
+    if (penalty := store.settings.kernel_regularizer) is None:
+        return 0.0
+    changes = (penalty(1.01 * each) - penalty(0.99 * each) for each in store.weights.kernels())
+    return sum(float(backend.to_numpy(change)) for change in changes) / 0.02
 
 
 _based_on = backend.as_whole(Machine.based_on)

@@ -3,6 +3,7 @@
 The limits were chosen on `benchmarks/health.py`, and checked on images and genomes.
 """
 
+import math
 from collections.abc import Iterator
 from itertools import starmap
 from typing import Literal, NamedTuple
@@ -21,8 +22,10 @@ _NATS = 2.0
 # is allowed there: a tenth of the gain over independent columns.
 _AXES, _MOST_DIVERGENCE = 7, (1.25, 4.0)
 # Fractions of the gain over independent columns: by which samples may be likelier than the data,
-# by which they may be less likely, and which may be lost on new rows.
-_SHARPER, _FLATTER, _OVERFIT = 0.05, 0.2, 0.75
+# and by which they may be less likely.
+_SHARPER, _FLATTER = 0.05, 0.2
+# The best penalty's slope equals the optimism. Each further this much costs new rows about a nat.
+_SLOPE_PER_NAT = 2.5
 _FEWER = (
     "Use fewer epochs or units, or a `kernel_regularizer`; for an RBM, "
     "`keras_rbm.tune` chooses them."
@@ -37,16 +40,27 @@ class Evidence(NamedTuple):
     base: Rows
     log_z: float
     chains: Rows | None
-    #: Rows that the model has not seen. It is `data` itself if no others are known.
+    #: Whether the model was trained on `data`, and if so any rows that it has not seen.
+    is_training: bool
     held_out: Rows | None
-    #: The size of the training set, if `data` comes from it and it has made the model.
+    #: The size of the training set, if that is known.
     rows: int | None
+    #: Whether to estimate from `rows` if the weights are too large or too small.
+    judges_weights: bool
     #: The weights for each signal of the first hidden layer.
     inputs: int
+    #: The derivative of the kernels' penalty by the logarithm of a common factor on them.
+    penalty_slope: float
 
-    def gain(self, rows: Rows) -> Difference:
-        """Their log-likelihood above that of independent columns. It tends to be too high."""
-        return Difference.of(-rows.free_energy - self.log_z - rows.independent)
+    @property
+    def gain(self) -> Difference:
+        """The data's log-likelihood above that of independent columns. It tends to be too high."""
+        return Difference.of(-self.data.free_energy - self.log_z - self.data.independent)
+
+    @property
+    def gap(self) -> Difference:
+        """How much likelier the model's samples are than the data."""
+        return Difference.of(self.data.free_energy, self.draws.free_energy)
 
 
 def of_machine(found: Evidence, settings: Settings) -> Iterator[str]:
@@ -56,7 +70,7 @@ def of_machine(found: Evidence, settings: Settings) -> Iterator[str]:
             "a new one at a lower rate."
         )
         return
-    gain, mismatch = found.gain(found.data), _mismatch(found)
+    gain, mismatch = found.gain, _mismatch(found)
     overfitting = _overfitting(found, mismatch)
     if mismatch == "lost":
         chains = found.chains and Difference.of(found.chains.free_energy, found.draws.free_energy)
@@ -69,6 +83,15 @@ def of_machine(found: Evidence, settings: Settings) -> Iterator[str]:
         )
     if overfitting:
         yield f"{overfitting} {_FEWER}"
+    elif (
+        found.is_training
+        and found.judges_weights
+        and found.penalty_slope - _optimism(found) > _SLOPE_PER_NAT * _NATS
+    ):
+        yield (
+            "Underfitting: the penalty holds the weights well below what the data supports. Use a "
+            "weaker `kernel_regularizer`; for an RBM, `keras_rbm.tune` chooses one."
+        )
     elif mismatch == "vague":
         yield (
             "Underfitting: the model's samples lack clusters or correlations that the data has. "
@@ -117,10 +140,9 @@ def shares_differ(first: statistics.Array, second: statistics.Array) -> bool:
 
 def _mismatch(found: Evidence) -> Literal["lost", "vague"] | None:
     """How the model's samples differ from the rows, if they clearly do."""
-    data, draws, gain = found.data, found.draws, max(found.gain(found.data).value, 0)
-    gap = Difference.of(data.free_energy, draws.free_energy)
+    data, draws, gap, gain = found.data, found.draws, found.gap, max(found.gain.value, 0)
     # A model that has learnt its rows by heart finds new ones unlikely too.
-    if gap.is_above(_NATS + _SHARPER * gain) and found.held_out is not data:
+    if gap.is_above(_NATS + _SHARPER * gain) and found.is_training:
         return "lost"
     axes = int(np.clip(data.drive.shape[1] // 2, 1, _AXES))  # A few units cannot fit many.
     divergence = statistics.divergence(data.signals, draws.signals, axes)
@@ -133,25 +155,32 @@ def _mismatch(found: Evidence) -> Literal["lost", "vague"] | None:
 
 
 def _overfitting(found: Evidence, mismatch: str | None) -> str | None:
-    gap = Difference.of(found.data.free_energy, found.draws.free_energy)
+    """Speaks if smaller weights would be clearly better on new rows.
+
+    Where the likelihood is quadratic in the weights, the best common factor on them wins d² / 4g.
+    Here g is the training rows' gain, and d is how far new rows score below the model's samples.
+    """
+    gap = found.gap
     # What the model gains on the rows that it was trained on, had it lost no mode.
-    gain = max(found.gain(found.data).value + max(gap.value, 0), 0)
-    limit = max(_NATS, _OVERFIT * gain)
-    if found.held_out is found.data:
+    gain = max(found.gain.value + max(gap.value, 0), 0)
+    limit = max(_NATS, math.sqrt(4 * gain * _NATS))
+    if not found.is_training:
         if mismatch == "lost" or not gap.is_above(limit):
             return None
         return f"Overfitting: the rows score about {gap.value:.3g} nats below the model's samples."
+    # A penalty or an early stop keeps the samples below the training rows, as new rows will be.
+    limit += max(-gap.value, 0)
     if found.held_out is None:
-        if _optimism(found) <= limit:
+        if not found.judges_weights or _optimism(found) <= limit:
             return None
         return (
-            f"Overfitting is likely: {found.rows} rows are too few for weights this large, so most "
+            f"Overfitting is likely: {found.rows} rows are too few for weights this large, so much "
             "of the fit may be to their noise. Check with `validation_data`."
         )
-    gap = Difference.of(found.held_out.free_energy, found.data.free_energy)
-    if gap.value <= limit or not gap.is_above(0):
+    loss = Difference.of(found.held_out.free_energy, found.data.free_energy)
+    if loss.value <= limit or not loss.is_above(0):
         return None
-    return f"Overfitting: the validation rows score {gap.value:.3g} nats below the training rows."
+    return f"Overfitting: the validation rows score {loss.value:.3g} nats below the training rows."
 
 
 def _optimism(found: Evidence) -> float:

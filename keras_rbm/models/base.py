@@ -293,7 +293,8 @@ class BoltzmannModel(keras.Model):
     ) -> NDArray[Any]:
         """`x` with each NaN replaced by its mean given the observed values of its row.
 
-        Any model can do this, with or without `allow_missing`.
+        Any model can do this, with or without `allow_missing`. It gives a `FitWarning` if the runs
+        stay in different modes, and then needs more `steps`.
 
         Args:
             x: Rows, in any form that `fit` takes.

@@ -13,7 +13,6 @@ from keras_rbm import backend, random
 from keras_rbm._utils import arguments, limits
 from keras_rbm.backend import Tensor, padding
 from keras_rbm.core import imputation, jumps, network, normalisable
-from keras_rbm.core.network import Network
 from keras_rbm.data.adapter import Adapter
 from keras_rbm.health import check
 from keras_rbm.layers import sizes
@@ -62,17 +61,21 @@ def fill(
     steps, key = arguments.integer("steps", steps, most=limits.STEPS), stages.bottom.call_key(seed)
     firsts, count = itertools.count(step=runs or 1), ops.convert_to_tensor
 
-    def filled(whole: Network, states: Tensor) -> Tensor:
-        common = whole, states, count(steps), key, count(next(firsts))
+    def filled(x: Tensor) -> tuple[Tensor, ...]:
+        common = whole, network.encode(whole, x), count(steps), key, count(next(firsts))
         if runs:
-            return imputation.compiled_means(*common, count(runs))
-        return imputation.compiled_draw(*common)
+            return tuple(imputation.compiled_means(*common, count(runs)))
+        return (imputation.compiled_draw(*common),)
 
-    found = []
+    found, variances = [], np.zeros(3)
     for batch in adapter.batches():
-        states = network.on_rows(filled, whole, batch.astype(stages.bottom.dtype))
+        states, *figures = padding.apply(filled, batch.astype(stages.bottom.dtype))
+        if runs:
+            variances += np.sum(figures, axis=-1)
         rows = _as_data(stages, states, adapter.row_shape, probabilities)
         found.append(_with_observed(rows, batch, adapter))
+    between, within, signals = variances
+    check.warn_of_stuck_runs(between, within, signals, runs or 1, steps)
     return adapter.in_given_order(np.concatenate(found))
 
 

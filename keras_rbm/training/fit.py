@@ -117,7 +117,8 @@ class Fit:
         seed = backend.to_numpy(learner.key("shuffle")).tolist() if self.shuffle else None
         batches = self.data.batches(int(backend.to_numpy(learner.step)), seed)
         batches = itertools.islice(batches, keras.config.max_steps_per_epoch())
-        batches = self._sample.watching(batches)
+        if self.trainer.stores[0].checks_health:
+            batches = self._sample.watching(batches)
         for run in executions.runs(batches, model.steps_per_execution, self.data.mean_weight):
             hooks.on_train_batch_begin(steps)
             logs, steps = model.train_function(run), steps + int(run.length)
@@ -172,14 +173,15 @@ class Fit:
             held_out = reservoir.drawn(self.validation.batches(0, None), check.ROWS, seed)
         # Few rows can have overfitted a model only if it has seen them often, and little else.
         steps = sum(int(backend.to_numpy(self.trainer.stores[i].step)) for i in self._updates)
-        made = rows and self._sample.seen >= 5 * rows and 2 * self._updates.total() > steps
+        made = self._sample.seen >= 5 * (rows or 0) and 2 * self._updates.total() > steps
         for problem in check.problems(
             Stages(self.trainer.layers),
             list(self._updates),
             self._key,
             training=self._sample.rows(),
             held_out=held_out,
-            rows=round(rows * self._sample.counted / self._sample.seen) if rows and made else None,
+            rows=round(rows * self._sample.counted / self._sample.seen) if rows else None,
+            judges_weights=made,
         ):
             warnings.warn(problem, warnings.FitWarning)
 

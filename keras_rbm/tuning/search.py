@@ -10,6 +10,7 @@ from keras_rbm import random
 from keras_rbm._utils import arguments, warnings
 from keras_rbm.data import reservoir
 from keras_rbm.data.arrays import BATCH_SIZE
+from keras_rbm.data.batch import Batch
 from keras_rbm.health import check
 from keras_rbm.layers.stages import Stages
 from keras_rbm.likelihood.estimate import Estimate
@@ -95,11 +96,24 @@ def tune(
             f"{seconds:g}.",
             warnings.FitWarning,
         )
-    seen, unseen = (reservoir.drawn([each], check.ROWS, 0) for each in (training, held_out))
-    stages, key, count = Stages(model.stages), random.key(0), reservoir.effective_rows(training)
-    for problem in check.problems(stages, [0], key, training=seen, held_out=unseen, rows=count):
+    for problem in _problems(model, training, held_out):
         warnings.warn(problem, warnings.FitWarning)
     return model
+
+
+def _problems(model: RBM, training: Batch, held_out: Batch) -> list[str]:
+    """The health check. It only estimates what a penalty would do, which a trial may have shown."""
+    (chosen,) = (trial for trial in model.trials if trial["chosen"])
+    tried = any(trial[name] > chosen[name] for trial in model.trials for name in ("l1", "l2"))
+    return check.problems(
+        Stages(model.stages),
+        [0],
+        random.key(0),
+        training=reservoir.drawn([training], check.ROWS, 0),
+        held_out=None if tried else reservoir.drawn([held_out], check.ROWS, 0),
+        rows=reservoir.effective_rows(training),
+        judges_weights=not tried,
+    )
 
 
 class _Search:
@@ -122,12 +136,14 @@ class _Search:
             parent, point = step
             model, spent = self._trials.trained(point)
             trained = time.monotonic()
-            score = self._trials.score(model)
+            score = self._trials.score(model, point.annealing_steps)
             self._results[point] = Result(score, spent, time.monotonic() - trained)
+            if leads := model is not None and point == self._ranked()[0]:
+                best = model
+                # What a move gained elsewhere says less here.
+                self._gains.update({way: gain / 2 for way, gain in self._gains.items()})
             if math.isfinite(gain := self._results[point].merit - self._results[parent].merit):
                 self._gains[space.way(parent, point)] = gain
-            leads = model is not None and point == self._ranked()[0]
-            best = model if leads else best
             table.append(self._row(point, size))
             if verbose:
                 print(self._line(point, leads), flush=True)
@@ -164,7 +180,8 @@ class _Search:
         """The seconds that a neighbour is expected to train for, and to take in all."""
         result = self._results[known]
         training = result.training_seconds * point.work / known.work
-        scoring = result.scoring_seconds * max(point.units / known.units, 1)
+        more = point.units * point.annealing_steps / (known.units * known.annealing_steps)
+        scoring = result.scoring_seconds * max(more, 1)
         compiling = 0 if self._trials.is_ready(point) else 2 * self._trials.overhead
         return training, training + scoring + compiling
 

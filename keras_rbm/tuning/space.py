@@ -10,7 +10,9 @@ from typing import Any, NamedTuple
 #: For each sampler, roughly the cost of an update.
 SAMPLERS = {"pcd+jumps": 1.0, "pcd5+jumps": 3.0, "pt+jumps": 5.0}
 _RANGES = {"units": (2, 2048), "updates": (30, 3_000_000), "learning_rate": (0.001, 0.1)}
-_PENALTIES = (0.0, 1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 1e-2, 3e-2, 1e-1)
+_PENALTIES = (0.0, *(float(f"{digit}e{power}") for power in range(-5, -1) for digit in "1235"), 0.1)
+# The steps of a move along those.
+_COARSE, _FINE = 2, 1
 # A penalty that is switched on starts here.
 _FIRST_PENALTY = {"l1": 3e-4, "l2": 1e-4}
 
@@ -24,6 +26,11 @@ class Point(NamedTuple):
     sampler: str
 
     @property
+    def annealing_steps(self) -> int:
+        """For its score. Long trials differ by less, so they need better estimates."""
+        return max(self.updates // 8, 1000)
+
+    @property
     def work(self) -> float:
         """About proportional to the time of training."""
         return self.updates * (self.units + 30) * SAMPLERS.get(self.sampler, 1.0)
@@ -34,16 +41,21 @@ def neighbours(point: Point, fixed: Collection[str]) -> Iterator[Point]:
     moves: list[dict[str, Any]] = [
         {"updates": point.updates * 3},
         {"units": point.units * 2},
-        {"l2": _stepped(point, "l2", 1)},
-        {"l1": _stepped(point, "l1", 1)},
+        {"l2": _stepped(point, "l2", _COARSE)},
+        {"l1": _stepped(point, "l1", _COARSE)},
         {"learning_rate": point.learning_rate / 2},
-        {"l2": _stepped(point, "l2", -1)},
-        {"l1": _stepped(point, "l1", -1)},
+        {"l2": _stepped(point, "l2", -_COARSE)},
+        {"l1": _stepped(point, "l1", -_COARSE)},
         {"updates": point.updates // 3},
         {"learning_rate": point.learning_rate * 2},
-        {"l1": _stepped(point, "l1", 1), "l2": 0.0},
+        {"l1": _stepped(point, "l1", _COARSE), "l2": 0.0},
         *({"sampler": name} for name in SAMPLERS),
         {"units": point.units // 2},
+        *(
+            {name: _stepped(point, name, step)}
+            for name in _FIRST_PENALTY
+            for step in (_FINE, -_FINE)
+        ),
     ]
     for move in moves:
         found = point._replace(**move)
@@ -63,4 +75,4 @@ def _stepped(point: Point, name: str, step: int) -> float:
     value = getattr(point, name)
     if not value:
         return _FIRST_PENALTY[name] if step > 0 else 0.0
-    return _PENALTIES[min(_PENALTIES.index(value) + step, len(_PENALTIES) - 1)]
+    return _PENALTIES[min(max(_PENALTIES.index(value) + step, 0), len(_PENALTIES) - 1)]

@@ -23,8 +23,6 @@ _SAMPLERS: dict[str, Callable[[], Sampler]] = {
     "pcd5+jumps": lambda: PersistentCD(5, jumps=True),
     "pt+jumps": lambda: ParallelTempering(jumps=True),
 }
-# The shortest annealing that is checked from other bases.
-_STEPS = 1000
 # Enumeration of more states than 2 to this power would cost more.
 _EXACT_BITS = 16
 
@@ -63,7 +61,7 @@ class Trials:
         _copy(engine.optimizer.variables, model.optimizer.variables)
         return model, time.monotonic() - start
 
-    def score(self, model: RBM | None) -> Estimate:
+    def score(self, model: RBM | None, steps: int) -> Estimate:
         """The held-out likelihood. One that cannot be trusted has an error of 1 or more."""
         if model is None:
             return Estimate(-math.inf, 0.0, "none")
@@ -71,7 +69,7 @@ class Trials:
         method = "auto" if exact.bits(model.machine()) <= _EXACT_BITS else "ais"
         with warnings.catch_warnings(record=True, action="always", category=FitWarning) as caught:
             found = model.log_likelihood(
-                x, method, steps=_STEPS, seed=0, verbose=0, sample_weight=weights
+                x, method, steps=steps, seed=0, verbose=0, sample_weight=weights
             )
         value = found.value if math.isfinite(found.value) else -math.inf
         return Estimate(value, max(found.stderr, float(bool(caught))), found.method)
