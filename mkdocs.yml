@@ -52,6 +52,7 @@ nav:
   - Results:
       - results/index.md
       - results/quality.md
+      - results/density.md
       - results/science.md
       - results/papers.md
       - results/performance.md

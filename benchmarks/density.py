@@ -1,7 +1,8 @@
 """Test log-likelihoods of `kr.tune` on the binary density benchmarks.
 
 Each set's result goes to a file of its own, and sets that have one are skipped, so a run can be
-stopped and resumed. It ends by printing a table of all the results so far.
+stopped and resumed. It ends by printing a table of all the results so far, which
+docs/results/density.md holds.
 
     python -m benchmarks.density [SET ...] [--seconds 600] [--folder docs/records/density]
 """
@@ -30,25 +31,35 @@ PUBLISHED = {
     "mushrooms": -9.55,
     "dna": -79.66,
 }
-STEPS = 30_000
+#: Of annealing. The second is used if AIS and RAISE differ by more than `CLOSE` after the first.
+STEPS, CLOSE = (30_000, 150_000), 0.1
 SETTINGS = ("units", "l1", "l2", "updates", "learning_rate", "sampler")
+
+
+def scores(rbm: kr.RBM, test: np.ndarray) -> dict[str, Any]:
+    for steps in STEPS:
+        with warnings.catch_warnings(
+            record=True, action="always", category=kr.FitWarning
+        ) as caught:
+            # Where the smaller layer can be enumerated, "auto" does that.
+            found = [rbm.log_likelihood(test, m, steps=steps, verbose=0) for m in ("auto", "raise")]
+        if abs(found[0].value - found[1].value) <= CLOSE:
+            break
+    figures = {each.method: [round(each.value, 4), round(each.stderr, 4)] for each in found}
+    return {"steps": steps, "test": figures, "warnings": [str(each.message) for each in caught]}
 
 
 def measured(name: str, seconds: float) -> dict[str, Any]:
     with np.load(path(f"density/{name}.npz")) as file:
         train, valid, test = (file[split] for split in ("train", "valid", "test"))
-    with warnings.catch_warnings(record=True, action="always", category=kr.FitWarning) as caught:
-        rbm = kr.tune(train, valid, seconds, seed=0)
-        # Where the smaller layer can be enumerated, "auto" does that.
-        found = [rbm.log_likelihood(test, m, steps=STEPS, verbose=0) for m in ("auto", "raise")]
+    rbm = kr.tune(train, valid, seconds, seed=0)
     (chosen,) = (trial for trial in rbm.trials if trial["chosen"])
     return {
         "backend": keras.config.backend(),
         "seconds": seconds,
         "trials": len(rbm.trials),
         "chosen": {key: chosen[key] for key in (*SETTINGS, "val_log_likelihood")},
-        "test": {each.method: [round(each.value, 4), round(each.stderr, 4)] for each in found},
-        "warnings": [str(each.message) for each in caught if each.category is kr.FitWarning],
+        **scores(rbm, test),
     }
 
 

@@ -10,6 +10,8 @@ pytest.importorskip("tensorflow_datasets", reason="needs TensorFlow Datasets")
 
 from reproduction import command, ding_plan, ding_report, niu_plan, niu_report, records, tables
 
+from benchmarks import density
+
 DOCS = Path(__file__).parents[1] / "docs"
 PAPERS = {"ding": (ding_plan, ding_report), "niu": (niu_plan, niu_report)}
 
@@ -61,3 +63,9 @@ def test_a_summary_is_the_mean_and_the_sample_deviation():
     runs = [{"figures": {"errors": errors}} for errors in (10, 20, 60)]
     assert tables.summary(runs, "errors", 1) == "30.0 ± 26.5"
     assert tables.summary(runs[:1], "errors") == "10"
+
+
+def test_the_density_page_shows_a_record_for_every_set():
+    table = density.table(DOCS / "records/density")
+    assert len(table.splitlines()) == 2 + len(density.PUBLISHED)
+    assert table in (DOCS / "results/density.md").read_text("utf-8")

@@ -48,7 +48,8 @@ def _ours(bench: Bench, name: str, updates: int) -> dict[str, Any]:
     with bench.start(name) as contender:
         contender("about")
         imports = time.perf_counter() - contender.started
-        seconds = contender.make("race", "default", "mnist", TRAINING_ROWS, steps=updates, **_MODEL)
+        options = _MODEL | {"steps": updates, "checked": True}
+        seconds = contender.make("race", "default", "mnist", TRAINING_ROWS, **options)
         seconds += contender("run", "race")[0]
         parameters = contender.parameters("race")
     return {"imports": imports, "seconds": seconds, "updates": updates, **scores(bench, parameters)}

@@ -1,4 +1,4 @@
-"""keras_rbm, through its public names alone."""
+"""keras_rbm, through `fit`, `sample` and `log_partition`."""
 
 import os
 
@@ -21,7 +21,12 @@ def about() -> dict[str, str]:
     return {"version": f"{engine.__version__}, Keras {keras.__version__}", "device": device}
 
 
-def _job(model: keras.Model, x: np.ndarray, batch: int, steps: int | None = None) -> Job:
+def _job(
+    model: keras.Model, x: np.ndarray, batch: int, steps: int | None = None, checked: bool = False
+) -> Job:
+    """The health check runs once for each fit, so it is no part of the time of a step."""
+    model.layer.store.checks_health = checked
+
     def run() -> int:
         model.fit(x, batch_size=batch, steps_per_epoch=steps, verbose=0)
         return steps or len(x) // batch
@@ -38,13 +43,18 @@ def step(x: np.ndarray, hidden: int, batch: int, rate: float = 0.05, **options: 
 
 
 def default(
-    x: np.ndarray, hidden: int | list[int], batch: int, steps: int | None = None, **options: object
+    x: np.ndarray,
+    hidden: int | list[int],
+    batch: int,
+    steps: int | None = None,
+    checked: bool = False,
+    **options: object,
 ) -> Job:
     if chains := options.pop("chains", None):
         options["sampler"] = kr.samplers.PersistentCD(chains=chains)
     model = (kr.RBM if isinstance(hidden, int) else kr.DBM)(hidden, seed=0, **options)
     model.compile()
-    return _job(model, x, batch, steps)
+    return _job(model, x, batch, steps, checked)
 
 
 def potts(x: np.ndarray, hidden: int, batch: int) -> Job:
@@ -83,6 +93,7 @@ class _Stream(keras.utils.PyDataset):
 def stream(x: np.ndarray, hidden: int, batch: int, steps: int) -> Job:
     rbm = kr.RBM(hidden, seed=0)
     rbm.compile()
+    rbm.layer.store.checks_health = False
     return Job(lambda: (rbm.fit(_Stream(x, batch, steps), verbose=0), steps)[1])
 
 
