@@ -24,6 +24,7 @@ from keras_rbm._utils.warnings import FitWarning
 from keras_rbm.core.machine import Machine
 from keras_rbm.couplings.uncertainty import WeightUncertainty
 from keras_rbm.likelihood.estimate import Estimate
+from keras_rbm.models.class_rbm import ClassRBM
 from keras_rbm.models.dbm import DBM
 from keras_rbm.models.dbn import DBN
 from keras_rbm.models.loading import load_model
@@ -36,6 +37,7 @@ __all__ = [
     "DBM",
     "DBN",
     "RBM",
+    "ClassRBM",
     "Estimate",
     "FitWarning",
     "Machine",

@@ -13,7 +13,7 @@ from tests.support import run_python
 
 ROOT = Path(__file__).parents[1]
 RELEASED = {
-    kr: "RBM DBN DBM Estimate FitWarning Machine WeightUncertainty callbacks couplings datasets "
+    kr: "RBM DBN DBM ClassRBM Estimate FitWarning Machine WeightUncertainty callbacks couplings datasets "
     "diagnostics fine_tuning layers load_model optimizers presets random samplers testing "
     "tune units",
     kr.callbacks: "LogLikelihood TensorBoardImages",

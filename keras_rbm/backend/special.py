@@ -21,6 +21,8 @@ def softplus(x: Tensor) -> Tensor:
 
     Both it and its derivative come from the sigmoid, which a step computes anyway.
     """
+    if keras.backend.is_keras_tensor(x):
+        return ops.softplus(x)
     slope = ops.sigmoid(x)
     return with_slope(ops.maximum(x, 0) - ops.log(ops.maximum(slope, 1 - slope)), slope, x)
 

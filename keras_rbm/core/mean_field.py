@@ -1,9 +1,11 @@
-"""Inference of the hidden layers. With one hidden layer, a single sweep is exact."""
+"""Inference of the hidden layers. With one, and perhaps a label, a single sweep is exact."""
 
 import dataclasses
 import functools
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
+import keras
+import numpy as np
 from keras import ops
 
 from keras_rbm import backend
@@ -102,6 +104,8 @@ def bottom_up(machine: Layered, x: Tensor) -> Tensor:
 
 def sweep(machine: Layered, drive: Tensor, means: PerLayer) -> Posterior:
     """Sets each hidden layer in turn to its best mean given its neighbours' means."""
+    if machine.layers[-1].is_label:
+        return _over_classes(machine, drive)
     fields: list[Tensor] = []
     updated: list[Tensor] = []
     for index, units in enumerate(machine.layers[1:]):
@@ -120,6 +124,9 @@ def free_energy(machine: Layered, x: Tensor, posterior: Posterior) -> Tensor:
     """
     if len(machine.couplings) == 1:
         return machine.energy((x, None))
+    if (label := machine.layers[-1]).is_label:
+        field = _over_classes(machine, bottom_up(machine, x)).fields[-1]
+        return machine.layers[0].row_potential(x) - ops.sum(label.cumulant(field), axis=-1)
     terms, below = [machine.layers[0].potential(x)], machine.layers[0].signal(x)
     for units, coupling, field, mean in zip(
         machine.layers[1:], machine.couplings, *posterior, strict=True
@@ -127,3 +134,17 @@ def free_energy(machine: Layered, x: Tensor, posterior: Posterior) -> Tensor:
         terms += [(field - coupling.up(below)) * mean, -units.cumulant(field)]
         below = mean
     return sum(ops.sum(term, axis=-1) for term in terms)
+
+
+def _over_classes(machine: Layered, drive: Tensor) -> Posterior:
+    """The exact means under a label. The label's field has the hidden layer summed out."""
+    _, hidden, label = machine.layers
+    classes = np.eye(label.signals_per_unit, dtype=keras.backend.standardize_dtype(drive.dtype))
+    # The hidden layer's field for each row and class.
+    given = ops.expand_dims(drive, 1) + machine.couplings[1].down(ops.convert_to_tensor(classes))
+    field = ops.sum(hidden.cumulant(given), axis=-1)
+    shares = label.mean(field)
+    mixed, mean = (
+        ops.sum(ops.expand_dims(shares, -1) * each, axis=1) for each in (given, hidden.mean(given))
+    )
+    return Posterior((mixed, field), (mean, shares))

@@ -6,7 +6,7 @@ from keras import ops
 from scipy.special import entr
 
 from keras_rbm.backend import Tensor
-from keras_rbm.core import mean_field, weighting
+from keras_rbm.core import labels, mean_field, weighting
 from keras_rbm.core.machine import EVEN, Machine, State, only
 
 # Keeps the logarithms finite for a unit that is always off or always on.
@@ -21,6 +21,7 @@ class Phases(NamedTuple):
     posterior: mean_field.Posterior
     negative: State
     negative_weights: Tensor | None
+    labels: Tensor | None = None
 
     def difference(self, data: Tensor, negative: Tensor) -> Tensor:
         """The mean of a value over the rows, less its mean over the negative rows."""
@@ -29,7 +30,9 @@ class Phases(NamedTuple):
 
 def contrast(machine: Machine, phases: Phases) -> Tensor:
     """⟨F(data)⟩ − ⟨F(negative)⟩, whose gradient estimates that of −log-likelihood."""
-    data = mean_field.free_energy(machine, phases.x, phases.posterior)
+    data = mean_field.free_energy(
+        labels.clamped(machine, phases.labels), phases.x, phases.posterior
+    )
     return phases.difference(data, machine.energy(only(EVEN, phases.negative)))
 
 
@@ -39,8 +42,9 @@ def sparsity(machine: Machine, phases: Phases, target: float) -> Tensor:
     Lee, Ekanadham and Ng (2008).
     """
     drive = mean_field.bottom_up(machine, phases.x)
-    fields = mean_field.sweep(machine, drive, phases.posterior.means).fields
-    pairs = zip(machine.layers[1:], fields, strict=True)
+    given = labels.clamped(machine, phases.labels)
+    fields = mean_field.sweep(given, drive, phases.posterior.means).fields
+    pairs = [pair for pair in zip(machine.layers[1:], fields, strict=True) if not pair[0].is_label]
     on = ops.concatenate([weighting.mean(units.features(f), phases.weights) for units, f in pairs])
     cross = -target * ops.log(on + _MARGIN) - (1 - target) * ops.log(1 - on + _MARGIN)
     return ops.sum(cross - float(entr(target) + entr(1 - target)))

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from keras_rbm import backend
 from keras_rbm.data import checks, columns
-from keras_rbm.data.batch import Batch, numeric_labels
+from keras_rbm.data.batch import Batch
 from keras_rbm.data.schema import Schema
 
 NO_WEIGHT = "Expected some rows with a sample weight above 0; received none."
@@ -172,7 +172,7 @@ class Adapter(abc.ABC):
         x, y, weights = Batch.of(batch)
         array = checks.dense(columns.matched(x, self.schema.names))
         checks.row_shape(array.shape[1:], self.row_shape)
-        y = numeric_labels(y, len(array)) if self.schema.labelled else None
+        y = self.schema.labels(y, len(array))
         weights = checks.sample_weights(weights, len(array)) if self.schema.weighted else None
         x, y, weights = positive(Batch(array.reshape(len(array), -1), y, weights))
         self.schema.check(x)

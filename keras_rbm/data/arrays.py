@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from keras_rbm.backend import padding, replicas
 from keras_rbm.data import checks, columns
 from keras_rbm.data.adapter import NO_WEIGHT, Adapter, Epochs, Seed, positive
-from keras_rbm.data.batch import Batch, numeric_labels
+from keras_rbm.data.batch import Batch
 from keras_rbm.data.schema import Schema
 
 BATCH_SIZE = 100
@@ -32,7 +32,7 @@ class ArrayAdapter(Adapter):
             weights = checks.sample_weights(data.weights, x.shape[0])
             if not weights.any():
                 raise ValueError(NO_WEIGHT)
-        y = numeric_labels(data.y, x.shape[0]) if schema.labelled else None
+        y = schema.labels(data.y, x.shape[0])
         self.schema = schema
         super().__init__(positive(Batch(x, y, weights)), schema, columns.names(data.x))
         self.rows = self.data.x.shape[0]
@@ -42,7 +42,7 @@ class ArrayAdapter(Adapter):
     def _raw(self, rows: int | None = None) -> Iterator[Batch]:
         x = self.data.x
         signals = self.schema.units.encoding.signals(math.prod(x.shape[1:]))
-        rows = rows or max(1, _SIGNALS_PER_CHUNK // signals)
+        rows = rows or max(1, _SIGNALS_PER_CHUNK // max(signals, self.schema.footprint))
         return (self.data.rows(slice(first, first + rows)) for first in range(0, x.shape[0], rows))
 
     def batches(

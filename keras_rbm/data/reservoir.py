@@ -1,6 +1,6 @@
 """A random sample of the rows that pass by, in bounded memory."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -26,13 +26,17 @@ class Reservoir:
         self._kept: list[NDArray[Any]] = []
         self._rate = self._next = 0.0
 
-    def watching(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+    def watching(
+        self, batches: Iterable[Batch], view: Callable[[Batch], Batch] = lambda batch: batch
+    ) -> Iterator[Batch]:
+        """The batches, of which it samples what the `view` shows."""
         for batch in batches:
-            self._add(batch.x, np.ones(len(batch.x)) if batch.weights is None else batch.weights)
+            x, _, weights = view(batch)
+            self._add(x, np.ones(len(x)) if weights is None else weights)
             yield batch
 
     def rows(self) -> NDArray[Any]:
-        """Flat rows, in a random order. Some must have passed."""
+        """Flat rows, in a random order."""
         chosen = self._rng.permutation(len(self._kept))[: self._size]
         return np.array([self._kept[index].ravel() for index in chosen])
 

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from keras_rbm.data import columns
+from keras_rbm.data import columns, labels
+from keras_rbm.data.batch import numeric_labels
 from keras_rbm.units.base import Units
 
 
@@ -22,6 +23,16 @@ class Schema:
     labelled: bool = False
     #: The names of the columns, to which a DataFrame's are matched.
     names: columns.Names = None
+    #: If not 0, the labels are codes of this many classes.
+    classes: int = 0
+    #: The values that the model computes for a row, where those can far outnumber its own.
+    footprint: int = 0
+
+    def labels(self, y: Any, rows: int) -> Any:
+        """The labels as a step takes them."""
+        if not self.labelled:
+            return None
+        return labels.codes(y, rows, self.classes) if self.classes else numeric_labels(y, rows)
 
     def check(self, x: NDArray[Any]) -> None:
         """Raises unless every value of the flat rows is valid."""

@@ -33,3 +33,11 @@ def to_classifier(stages: Stages, classes: int, dropout: float) -> keras.Model:
     inputs = keras.Input(bottom.row_shape, dtype=dtype, name="x")
     features = tracing.features(whole, inputs, dtype, drop)
     return tracing.model(inputs, head(drop(features)), "classifier")
+
+
+@backend.full_precision()
+def of_labelled(stages: Stages) -> keras.Model:
+    """A network whose features are class probabilities already, with copied weights."""
+    whole, bottom = stages.network(), stages.bottom
+    inputs = keras.Input(bottom.row_shape, dtype=bottom.dtype, name="x")
+    return tracing.model(inputs, tracing.features(whole, inputs, bottom.dtype), "classifier")

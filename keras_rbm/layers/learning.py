@@ -6,7 +6,7 @@ from keras import ops
 
 from keras_rbm import backend
 from keras_rbm.backend import Logs, Tensor, replicas
-from keras_rbm.core import missing, network, objective, weighting
+from keras_rbm.core import labels, missing, network, objective, weighting
 from keras_rbm.core.machine import Machine
 from keras_rbm.core.objective import Phases
 from keras_rbm.layers.store import Store
@@ -14,20 +14,29 @@ from keras_rbm.samplers.base import Positive, SamplerState
 
 
 def loss(
-    store: Store, x: Tensor, weights: Tensor, training: bool, xla: bool = False
+    store: Store, x: Tensor, y: Tensor | None, weights: Tensor, training: bool, xla: bool = False
 ) -> tuple[Tensor, Logs]:
-    """The layer's whole objective on visible states, and the sampler's logs.
+    """The layer's whole objective on visible states and any labels, and the sampler's logs.
 
     In training the chains and the running means move on. All else joins no replicas, so `xla` can
     compile it under a strategy.
     """
 
-    def evaluate(x: Tensor, weights: Tensor) -> tuple[Tensor, Phases, SamplerState, Logs]:
+    def evaluate(
+        x: Tensor, y: Tensor | None, weights: Tensor
+    ) -> tuple[Tensor, Phases, SamplerState, Logs]:
         machine, draws = noisy_machine(store, x)
-        phases, state, logs = _phases(store, machine, x, weights, training)
-        return _objective(store, machine, phases) + _divergence(store, draws), phases, state, logs
+        phases, state, logs = _phases(store, machine, x, y, weights, training)
+        generative, discriminative = store.objective
+        value = _objective(store, machine, phases)
+        # The prior counts as much against one term as against the other.
+        value += (generative + discriminative) * _divergence(store, draws)
+        if discriminative:
+            whole = ops.stop_gradient(network.Stage(machine, store.inference).completed(x))
+            value += discriminative * labels.cross_entropy(machine, whole, y, weights)
+        return value, phases, state, logs
 
-    value, phases, state, logs = (backend.jit(evaluate) if xla else evaluate)(x, weights)
+    value, phases, state, logs = (backend.jit(evaluate) if xla else evaluate)(x, y, weights)
     if training:
         _commit(store, phases, state)
     return value, logs
@@ -42,7 +51,7 @@ def within_a_model(
     if store.rows_for_prior(store.counted_rows):
         losses.append(_divergence(store, draws))
     if generative_weight:
-        phases, state, _ = _phases(store, machine, x, None)
+        phases, state, _ = _phases(store, machine, x, None, None)
         losses.append(generative_weight * _objective(store, machine, phases))
         _commit(store, phases, state)
     else:
@@ -77,15 +86,21 @@ def completed(store: Store, machine: Machine, x: Tensor, key: Tensor) -> Tensor:
 
 
 def _phases(
-    store: Store, machine: Machine, x: Tensor, weights: Tensor | None, training: bool = True
+    store: Store,
+    machine: Machine,
+    x: Tensor,
+    y: Tensor | None,
+    weights: Tensor | None,
+    training: bool = True,
 ) -> tuple[Phases, SamplerState, Logs]:
     """The positive and negative phases for a batch, and the sampler's next state and logs."""
     sampler, fraction = store.settings.sampler, None
     machine, x = backend.map_tree(ops.stop_gradient, (machine, x))
     if store.inference.missing_steps:
         fraction = ops.mean(ops.cast(ops.isnan(x), x.dtype), axis=1)
-    x = completed(store, machine, x, store.step_key("missing"))
-    posterior = store.inference.infer(machine, x, early_exit=True)
+    given = labels.clamped(machine, y)
+    x = completed(store, given, x, store.step_key("missing"))
+    posterior = store.inference.infer(given, x, early_exit=True)
     state = store.sampler_state()
     state |= {n: replicas.divided(state[n], -2) for n in sampler.chain_names(len(machine.layers))}
     positive = Positive((x, *posterior.means), weights, fraction)
@@ -99,12 +114,13 @@ def _phases(
         theirs = ops.cast(theirs, x.dtype)
     else:
         theirs = weights if from_rows else None
-    phases = Phases(x, weights, posterior, tuple(negative), theirs)
+    phases = Phases(x, weights, posterior, tuple(negative), theirs, y)
     return backend.map_tree(ops.stop_gradient, (phases, after, logs))
 
 
 def _objective(store: Store, machine: Machine, phases: Phases) -> Tensor:
-    total = objective.contrast(machine, phases)
+    weight = store.objective.generative
+    total = weight * objective.contrast(machine, phases) if weight else 0.0
     if store.gains:  # One layer has two tied copies, so its potential counts twice.
         potentials = map(machine.layers[0].row_potential, (phases.x, phases.negative[0]))
         total += (store.gains[0] / store.gains[1] - 1) * phases.difference(*potentials)

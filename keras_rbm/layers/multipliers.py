@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import keras
 
 from keras_rbm.backend import Variable
-from keras_rbm.units.base import Units
+from keras_rbm.units.base import Units, depth
 
 # Real-valued units have further to go.
 _REAL = 3.0
@@ -49,7 +49,7 @@ def boost_for(types: Sequence[Units], sizes: Sequence[int], jumps: bool) -> floa
     Few units need large weights, which at the plain rate take tens of thousands of updates. Chains
     that cannot jump would freeze on the way.
     """
-    if not jumps or len(types) > 2 or any(units.tail for units in types):
+    if not jumps or depth(types) > 1 or any(units.tail for units in types):
         return 1.0
     return min(max(_BRISK / (sizes[1] * math.sqrt(sizes[0])), 1.0), _MOST_BOOST)
 
@@ -62,8 +62,9 @@ def of_units(types: Sequence[Units], index: int, name: str) -> float:
 
 def of_kernel(types: Sequence[Units], index: int, shape: tuple[int, ...]) -> float:
     pair = types[index : index + 2]
+    deep = index and not pair[1].is_label
     unbounded = sum(bool(units.tail) for units in pair)
-    most = min((math.inf, _FIRM, _LIMITED)[unbounded], _DEEP if index else math.inf)
+    most = min((math.inf, _FIRM, _LIMITED)[unbounded], _DEEP if deep else math.inf)
     # Narrower signals need larger weights to the same effect.
     width = math.prod(units.tail or _span(units) for units in pair)
     return min(_of_pair(pair), most / math.sqrt(math.prod(shape))) / width

@@ -89,6 +89,11 @@ class Settings:
         """The width of the output."""
         return self.types[-1].width(self.counts[-1])
 
+    @property
+    def classes(self) -> int:
+        """Those of the label, or 0 if there is none."""
+        return self.features * self.types[-1].is_label
+
     def wrap(self, layers: Sequence[Units]) -> tuple[Units, ...]:
         """Bound units, with the sampler's transform and with dropout."""
         visible, *hidden = layers
@@ -151,7 +156,9 @@ class Settings:
                 "Leave `dropout` out."
             )
         if self.sparsity_target is not None and any(
-            type(units.as_input()) is not unit_types.Bernoulli for units in self.types[1:]
+            type(units.as_input()) is not unit_types.Bernoulli
+            for units in self.types[1:]
+            if not units.is_label
         ):
             raise ValueError(
                 "A sparsity target is a probability of being on, so it needs Bernoulli or "

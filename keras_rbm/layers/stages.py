@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
+from keras import ops
 from numpy.typing import NDArray
 
 from keras_rbm import backend, random
 from keras_rbm.backend import Tensor, probability
-from keras_rbm.core import network
+from keras_rbm.core import labels, network
 from keras_rbm.core.network import Network
 from keras_rbm.data.adapter import Adapter
 from keras_rbm.layers.base import BoltzmannLayer
@@ -18,18 +19,24 @@ _pseudo_likelihood = backend.jit(pseudo.pseudo_likelihood)
 
 
 class Stages:
-    """A view of layers of which each models the features of the one below."""
+    """A view of layers of which each models the features of the one below.
 
-    def __init__(self, layers: Sequence[BoltzmannLayer]) -> None:
+    With a `label`, its network is that given this class.
+    """
+
+    def __init__(self, layers: Sequence[BoltzmannLayer], label: int | None = None) -> None:
+        self.label = label
         self.stores = tuple(layer.store for layer in layers)
         self.bottom, self.top = self.stores[0], self.stores[-1]
 
     def network(self, key: Tensor | None = None) -> Network:
         """The parameters now. Uncertain kernels are drawn with `key`, or are their means."""
-        return tuple(
+        *below, top = (
             store.stage(None if key is None else random.fold(key, index))
             for index, store in enumerate(self.stores)
         )
+        label = None if self.label is None else ops.convert_to_tensor(self.label, "int32")
+        return *below, top._replace(machine=labels.clamped(top.machine, label))
 
     def adapter(self, x: Any, y: Any = None, sample_weight: Any = None, **changes: Any) -> Adapter:
         """Data for layers that must have weights already."""

@@ -14,7 +14,7 @@ from keras import ops
 from keras_rbm import backend, data, random
 from keras_rbm._utils import arguments
 from keras_rbm.backend import Tensor, Variable, replicas
-from keras_rbm.core import network
+from keras_rbm.core import labels, network
 from keras_rbm.core.machine import Machine, State
 from keras_rbm.core.mean_field import MeanField
 from keras_rbm.data import checks, columns
@@ -56,6 +56,8 @@ class Store:
     counted_rows: int | None = None
     #: Factors on the upward and the downward field. Pretraining doubles one in its end RBMs.
     gains: tuple[float, float] | None = None
+    #: What a layer with a label learns.
+    objective = labels.Objective()
     #: Why the layer has no likelihood, where its settings do not show that.
     no_likelihood: str | None = None
     #: Those of the first DataFrame that it was trained on.
@@ -179,10 +181,15 @@ class Store:
         """Users' data, checked. `changes` are to the `Schema`."""
         settings = self.settings
         schema = Schema(
-            settings.types[0], self.dtype, self.row_shape or None, settings.allow_missing
+            settings.types[0],
+            self.dtype,
+            self.row_shape or None,
+            settings.allow_missing,
+            names=self.column_names,
+            classes=settings.classes,
+            footprint=settings.classes * settings.counts[0],
         )
-        schema = dataclasses.replace(schema, names=self.column_names, **changes)
-        return data.adapter_for(x, schema, y, sample_weight)
+        return data.adapter_for(x, dataclasses.replace(schema, **changes), y, sample_weight)
 
     def encode(self, rows: Tensor) -> Tensor:
         """The visible states for a tensor of rows."""

@@ -15,6 +15,7 @@ from keras_rbm.core.network import Network
 from keras_rbm.likelihood import annealing, bases, checked, exact, trajectory
 from keras_rbm.likelihood.estimate import Estimate
 from keras_rbm.samplers.base import SamplerState
+from keras_rbm.units.base import depth
 
 # Up to here enumeration costs no more than the default AIS, which visits 10⁶ states.
 _AFFORDABLE_BITS = 20
@@ -69,12 +70,12 @@ def log_likelihood(
 ) -> Estimate:
     """The mean of log p(x), or of its bound in a deep network or where values are missing."""
     top, rows = stages[-1].machine, None
-    deep = len(stages) > 1 or len(top.couplings) > 1
+    deep = len(stages) > 1 or depth(top.layers) > 1
     if request.method == "raise":
-        if deep:
+        if deep or top.layers[-1].is_label:
             raise ValueError(
-                "RAISE needs exact draws of the hidden units, which a deep model does not have. "
-                'Use method="reverse_ais".'
+                "RAISE needs exact draws of the hidden units given the rows alone, as in an RBM. "
+                'For a deep model or one with labels, use method="reverse_ais".'
             )
         batches = list(batches)
         rows = network.on_rows(lambda _, x: x, stages, np.concatenate(batches))

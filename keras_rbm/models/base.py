@@ -122,9 +122,9 @@ class BoltzmannModel(keras.Model):
         """⟨F(x)⟩ − ⟨F(chains)⟩, plus the penalties and whatever `add_loss` has added.
 
         Its gradient estimates that of −log-likelihood. In training it also advances the chains.
-        `y` and `y_pred` are for subclasses.
+        `y` is for a `ClassRBM` or a subclass, and `y_pred` for a subclass.
         """
-        return self._trainer.loss(x, sample_weight, training)
+        return self._trainer.loss(x, y, sample_weight, training)
 
     def train_step(self, *arguments: Any) -> Any:
         """One update by the gradient of `compute_loss`.
@@ -175,10 +175,10 @@ class BoltzmannModel(keras.Model):
     ) -> keras.callbacks.History:
         """Trains the model. The arguments are Keras's, with these differences.
 
-        The first call builds the model and initialises its biases from the data. `y` reaches only
-        a subclass's own step or loss, and `class_weight` is refused. `batch_size` defaults to 100.
-        Arrays and PyDatasets get a new order in each epoch, fixed by the seed. It ends with a
-        health check, which gives a `FitWarning` for each fault that it finds.
+        The first call builds the model and initialises its biases from the data. `y` reaches only a
+        `ClassRBM`, or a subclass's own step or loss. `class_weight` is refused. `batch_size`
+        defaults to 100. Arrays and PyDatasets get a new order in each epoch, fixed by the seed. It
+        ends with a health check, which gives a `FitWarning` for each fault that it finds.
 
         Args:
             x: Rows of any shape, as an array, a sparse matrix, a list or a DataFrame; or a

@@ -85,14 +85,15 @@ def _new(stages: Stages, count: int, steps: int, seed: int | None) -> NDArray[An
     limits.require("samples", count, each, "Lower `count`, and call `sample` several times.")
     top, rows, key = stages.top, padding.size(count), stages.bottom.call_key(seed)
     masks, chains = (random.fold(random.fold(key, 0), index) for index in (0, 1))
-    machine = top.machine().for_rows(rows, masks)
+    *below, (machine, _) = stages.network()
+    machine = machine.for_rows(rows, masks)
     drawn = top.settings.sampler.generate(machine, top.sampler_state(), rows, steps, chains)
     if top.has_energy and (rounds := min(steps // _SWEEPS_PER_JUMP, _MOST_JUMPS)):
         rounds, known = ops.convert_to_tensor(rounds), top.chains()
         drawn = jumps.corrected(machine, tuple(drawn), known, rounds, random.fold(key, 2))
-        if known and backend.to_numpy(top.step):
+        if known and stages.label is None and backend.to_numpy(top.step):
             check.warn_of_shares(machine, backend.to_numpy(drawn[0])[:count], known[0])
-    drawn = network.compiled_sample_down(stages.network()[:-1], drawn[0], random.fold(key, 1))
+    drawn = network.compiled_sample_down(tuple(below), drawn[0], random.fold(key, 1))
     return _as_data(stages, backend.to_numpy(drawn)[:count], stages.bottom.row_shape)
 
 

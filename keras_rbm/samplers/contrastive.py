@@ -11,7 +11,7 @@ from keras_rbm.samplers.base import (
     SamplerState,
     Transition,
 )
-from keras_rbm.units.base import Units
+from keras_rbm.units.base import Units, depth
 
 
 @keras.saving.register_keras_serializable(package="keras_rbm")
@@ -32,7 +32,7 @@ class ContrastiveDivergence(Gibbs):
         super().__init__(steps, visible_transform)
 
     def check_layers(self, layers: Sequence[Units]) -> None:
-        if len(layers) > 2:
+        if depth(layers) > 1:
             raise ValueError(
                 "Contrastive divergence starts its chains from exact draws of the hidden units, "
                 'which a DBM does not have. Pass sampler="pcd" or "pt".'

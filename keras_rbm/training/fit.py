@@ -6,7 +6,7 @@ All that it sets follows from the weights and the epoch number, so a resumed run
 import collections
 import dataclasses
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
@@ -18,7 +18,7 @@ from keras_rbm.core import network
 from keras_rbm.data import reservoir
 from keras_rbm.data.adapter import Adapter, Epochs
 from keras_rbm.data.batch import Batch
-from keras_rbm.health import check
+from keras_rbm.health import check, labels
 from keras_rbm.layers import initialisation
 from keras_rbm.layers.stages import Stages
 from keras_rbm.optimizers import planned
@@ -58,6 +58,7 @@ class Fit:
         self._sample = reservoir.Reservoir(
             check.ROWS, backend.to_numpy(self._key), self.data.mean_weight
         )
+        self._labelled = reservoir.Reservoir(check.ROWS, backend.to_numpy(self._key))
         #: By the number of each layer that has learnt, its updates in this fit.
         self._updates: collections.Counter[int] = collections.Counter()
 
@@ -119,6 +120,8 @@ class Fit:
         batches = itertools.islice(batches, keras.config.max_steps_per_epoch())
         if self.trainer.stores[0].checks_health:
             batches = self._sample.watching(batches)
+            if learner.settings.classes:
+                batches = self._labelled.watching(batches, labels.joined)
         for run in executions.runs(batches, model.steps_per_execution, self.data.mean_weight):
             hooks.on_train_batch_begin(steps)
             logs, steps = model.train_function(run), steps + int(run.length)
@@ -167,23 +170,35 @@ class Fit:
     def _check_health(self) -> None:
         if not (self._updates and self.trainer.stores[0].checks_health):
             return
-        held_out, rows = None, self.adapter.rows
-        if self.validation:
-            seed = backend.to_numpy(self._key)
-            held_out = reservoir.drawn(self.validation.batches(0, None), check.ROWS, seed)
+        stages, found = Stages(self.trainer.layers), []
+        if stages.top.settings.classes:
+            found += labels.problems(stages, self._labelled.rows(), self._held_out(labels.joined))
+        # Otherwise the model is not meant to be the best one of the rows.
+        if not stages.top.objective.discriminative:
+            found += self._problems_with_rows(stages)
+        for problem in found:
+            warnings.warn(problem, warnings.FitWarning)
+
+    def _held_out(self, view: Callable[[Batch], Batch] = lambda batch: batch) -> Any:
+        if not self.validation:
+            return None
+        batches = map(view, self.validation.batches(0, None))
+        return reservoir.drawn(batches, check.ROWS, backend.to_numpy(self._key))
+
+    def _problems_with_rows(self, stages: Stages) -> list[str]:
+        rows = self.adapter.rows
         # Few rows can have overfitted a model only if it has seen them often, and little else.
         steps = sum(int(backend.to_numpy(self.trainer.stores[i].step)) for i in self._updates)
         made = self._sample.seen >= 5 * (rows or 0) and 2 * self._updates.total() > steps
-        for problem in check.problems(
-            Stages(self.trainer.layers),
+        return check.problems(
+            stages,
             list(self._updates),
             self._key,
             training=self._sample.rows(),
-            held_out=held_out,
+            held_out=self._held_out(),
             rows=round(rows * self._sample.counted / self._sample.seen) if rows else None,
             judges_weights=made,
-        ):
-            warnings.warn(problem, warnings.FitWarning)
+        )
 
     def _warn_of_misuse(self, callbacks: Sequence[Any]) -> None:
         if self.trainer.layers[-1].activity_regularizer is not None:
@@ -199,6 +214,8 @@ class Fit:
                 f"{type(judge).__name__} monitors {judge.monitor!r}, which does not measure "
                 'a Boltzmann machine\'s quality. Monitor "val_log_likelihood", from '
                 'keras_rbm.callbacks.LogLikelihood, or "val_pseudo_likelihood", with mode="max".'
+                + ' For labels, monitor "val_accuracy".'
+                * bool(self.trainer.learner.settings.classes)
             )
         if judges and sum(map(bool, self.epochs)) > 1:
             warnings.warn(

@@ -8,7 +8,7 @@ from keras import ops
 
 from keras_rbm import random
 from keras_rbm.backend import Logs, Tensor
-from keras_rbm.core import network, weighting
+from keras_rbm.core import labels, network, weighting
 from keras_rbm.core.network import Stage
 from keras_rbm.layers.store import Store
 from keras_rbm.likelihood import pseudo
@@ -18,15 +18,26 @@ _TRAINING_PERIOD = 32
 _LARGE_KERNEL = 10_000
 # Evaluation scores as many visible units of a row as this many hidden activations pay for.
 _PSEUDO_LIKELIHOOD_BUDGET = 8192
+_OF_LABELS = {"accuracy": labels.accuracy, "cross_entropy": labels.cross_entropy}
 
 
 class Monitors:
-    """Running means of the reconstruction error, a sampler's logs and the pseudo-likelihood."""
+    """Running means of measures of the rows and of their labels, and of a sampler's logs."""
 
-    def __init__(self, sampler_logs: Sequence[str], with_pseudo_likelihood: bool) -> None:
+    def __init__(
+        self, sampler_logs: Sequence[str], with_pseudo_likelihood: bool, with_labels: bool
+    ) -> None:
         self._measured = ["pseudo_likelihood"] * with_pseudo_likelihood + ["reconstruction_error"]
         self.sampler_logs = tuple(sampler_logs)
-        self.metrics = {name: _Mean(name=name) for name in (*self._measured, *sampler_logs)}
+        names = [*_OF_LABELS] * with_labels + [*self._measured, *sampler_logs]
+        self.metrics = {name: _Mean(name=name) for name in names}
+
+    def watch_labels(self, store: Store, x: Tensor, y: Tensor, weights: Tensor) -> None:
+        """Measures the rows that have a label."""
+        stage = store.stage()
+        x = stage.completed(x)
+        logs = {name: measure(stage.machine, x, y, weights) for name, measure in _OF_LABELS.items()}
+        self.record(logs, ops.sum(labels.of_labelled(y, weights)))
 
     def watch_training(self, store: Store, x: Tensor, weights: Tensor) -> None:
         """Measures a batch cheaply, on one visible unit of each row."""

@@ -19,13 +19,11 @@ def require_compiled(model: keras.Model, method: str, class_weight: Any = None) 
     if not model.compiled:
         raise ValueError(f"Call `compile()` before `{method}`; it needs no arguments.")
     if class_weight is not None:
-        raise ValueError(
-            "The model ignores labels, so it takes no `class_weight`. Pass `sample_weight`."
-        )
+        raise ValueError("The model takes no `class_weight`. Pass `sample_weight`.")
 
 
 def adapter_for_steps(trainer: Trainer, x: Any, y: Any, sample_weight: Any) -> Adapter:
-    labelled = trainer.is_customised()
+    labelled = trainer.is_customised() or bool(trainer.learner.settings.classes)
     return trainer.stores[0].adapter(x, y, sample_weight, weighted=True, labelled=labelled)
 
 

@@ -54,6 +54,7 @@ class _Evaluation:
         trainer = self._trainer
         with training.stepping(mean_weight):
             trainer.monitors.watch_evaluation(trainer.learner, *_inputs(trainer, batch, False))
+            _watch_labels(trainer, batch)
             logs = _joined(steps.call(trainer.model.test_step, self.groups, batch))
         return logs, ops.isfinite(logs.get("loss", 0.0))
 
@@ -82,6 +83,7 @@ class _Training:
         with training.stepping(mean_weight):
             if not self._large:
                 trainer.monitors.watch_training(learner, *_inputs(trainer, batch, True))
+            _watch_labels(trainer, batch)
             logs = _joined(steps.call(trainer.model.train_step, self.groups, batch))
         learner.step.assign(count + 1)  # A step with an objective of its own has not counted.
         sums = [ops.sum(variable.value) for variable in self._guarded if variable.trainable]
@@ -97,6 +99,12 @@ class _Training:
 def _inputs(trainer: Trainer, batch: Any, is_training: bool) -> tuple[Tensor, Tensor]:
     x, _, sample_weight = batch
     return trainer.inputs(x, is_training), trainer.relative(x, sample_weight)
+
+
+def _watch_labels(trainer: Trainer, batch: Any) -> None:
+    if (y := trainer.labels(batch[1])) is not None:
+        x, weights = _inputs(trainer, batch, False)
+        trainer.monitors.watch_labels(trainer.learner, x, y, weights)
 
 
 def _joined(logs: Logs) -> Logs:

@@ -61,7 +61,8 @@ class Trainer:
         self.is_customised = is_customised
         self.stores = tuple(layer.store for layer in layers)
         names = {name for store in self.stores for name in store.settings.sampler.log_names}
-        self.monitors = Monitors(sorted(names), with_pseudo_likelihood)
+        with_labels = bool(self.stores[-1].settings.classes)
+        self.monitors = Monitors(sorted(names), with_pseudo_likelihood, with_labels)
         #: The number of the layer that learns. Outside `fit` it is the top one.
         self.current = len(layers) - 1
         #: The strategy or distribution that the weights belong to.
@@ -115,10 +116,12 @@ class Trainer:
         logs = self._logs(loss, x, y, y_pred, sample_weight)
         return {name: logs[name] for name in logs if name not in self.monitors.sampler_logs}
 
-    def loss(self, x: Tensor, sample_weight: Tensor | None, training: bool) -> Tensor:
+    def loss(self, x: Tensor, y: Any, sample_weight: Tensor | None, training: bool) -> Tensor:
         """The learning layer's objective, with the regularisers and what `add_loss` has added."""
         inputs, weights = self.inputs(x, training), self.relative(x, sample_weight)
-        objective, logs = learning.loss(self.learner, inputs, weights, training, self.xla_in_part)
+        objective, logs = learning.loss(
+            self.learner, inputs, self.labels(y), weights, training, self.xla_in_part
+        )
         if training:
             self.monitors.record(logs, 1)
         # What the Boltzmann layers add when they are called is for other models' losses.
@@ -139,6 +142,16 @@ class Trainer:
         machine = below[0].machine.for_rows(ops.shape(x)[0], random.fold(key, len(below)))
         x = learning.completed(bottom, machine, x, random.fold(key, len(below) + 1))
         return network.sample_features(network.whole(below), x, key)
+
+    def labels(self, y: Any) -> Tensor | None:
+        """The rows' classes, if the learning layer has a label."""
+        if not self.learner.settings.classes:
+            return None
+        if y is None:
+            raise ValueError(
+                "The loss needs the labels. Pass `y`, with -1 for a row that has none."
+            )
+        return ops.cast(ops.ravel(y), "int32")
 
     def below(self) -> network.Network:
         """The stages under the learning layer, which are fixed."""

@@ -2,6 +2,7 @@
 
 import abc
 import math
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -117,6 +118,8 @@ class Units(Bindable, abc.ABC):
     has_gauge: bool = False
     #: Whether features can be passed back down.
     features_are_signals: bool = True
+    #: Whether the layer is a class label, which inference sums over.
+    is_label: bool = False
 
     @property
     def encoding(self) -> Encoding:
@@ -220,6 +223,11 @@ class Discrete(Units):
             return super().row_potential(x)
         # As a product, it and its gradient each take one pass over the rows instead of three.
         return -ops.matmul(x, self.bias)
+
+
+def depth(layers: Sequence[Units]) -> int:
+    """The number of hidden layers, of which a label is none."""
+    return sum(not units.is_label for units in layers[1:])
 
 
 def grouped(x: Tensor, signals_per_unit: int) -> Tensor:

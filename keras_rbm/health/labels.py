@@ -1,0 +1,44 @@
+"""The check of what a machine has learnt of its labels."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import entr
+
+from keras_rbm.core import network
+from keras_rbm.data.batch import Batch
+from keras_rbm.layers.stages import Stages
+
+# The part of the labels' entropy that a model has to explain.
+_LEAST_GAIN = 0.01
+
+
+def joined(batch: Batch) -> Batch:
+    """The rows that have a label, flat, with that as one more column."""
+    rows = np.column_stack([batch.x.reshape(len(batch.x), -1), batch.y])
+    return Batch(rows, None, batch.weights).rows(batch.y >= 0)
+
+
+def problems(stages: Stages, training: NDArray[Any], held_out: NDArray[Any] | None) -> list[str]:
+    """Speaks if `joined` rows are classified no better than by the classes' frequencies."""
+    if not len(training):
+        return ["No labels: every training row has the label -1, so no class has been learnt."]
+    remedy = "Train for longer, or give the labels more weight in the objective."
+    if (found := _poor(stages, training, "training", remedy)) or held_out is None:
+        return found
+    remedy = "Use fewer epochs or units, more labels, or a larger `generative_weight`."
+    return _poor(stages, held_out, "validation", remedy) if len(held_out) else []
+
+
+def _poor(stages: Stages, rows: NDArray[Any], kind: str, remedy: str) -> list[str]:
+    x, y = rows[:, :-1].astype(stages.bottom.dtype), rows[:, -1].astype(int)
+    own = stages.map(network.compiled_features, [x])[np.arange(len(y)), y]
+    loss = -np.log(np.maximum(own, np.finfo(own.dtype).tiny)).mean()
+    entropy = entr(np.bincount(y) / len(y)).sum()
+    if not entropy or loss < (1 - _LEAST_GAIN) * entropy:
+        return []
+    return [
+        f"Poor class probabilities: the {kind} labels have a cross-entropy of {loss:.3g}, where "
+        f"the classes' frequencies alone give {entropy:.3g}. {remedy}"
+    ]
