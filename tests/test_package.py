@@ -13,16 +13,16 @@ from tests.support import run_python
 
 ROOT = Path(__file__).parents[1]
 RELEASED = {
-    kr: "RBM DBN DBM ClassRBM Estimate FitWarning Machine WeightUncertainty callbacks couplings datasets "
-    "diagnostics fine_tuning layers load_model optimizers presets random samplers testing "
-    "tune units",
+    kr: "RBM DBN DBM ClassRBM Estimate FitWarning Machine WeightUncertainty callbacks couplings "
+    "datasets diagnostics fine_tuning layers load_model optimizers presets random samplers "
+    "testing tune units",
     kr.callbacks: "LogLikelihood TensorBoardImages",
     kr.couplings: "Coupling Dense",
     kr.datasets: "load",
     kr.random: "key fold uniform normal bernoulli",
     kr.testing: "check_units",
     kr.diagnostics: "Comparison Report compare diagnose",
-    kr.fine_tuning: "conjugate_gradient",
+    kr.fine_tuning: "UncertainClassifier conjugate_gradient fine_tune",
     kr.layers: "RBMLayer DBMLayer",
     kr.optimizers: "DecayingRMSprop ImprovedCD RotatedRMSprop",
     kr.plots: "filters samples reconstructions weight_uncertainty learning_curves",

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from keras import ops
 from scipy.special import entr
 
+from keras_rbm import random
 from keras_rbm.backend import Tensor
 from keras_rbm.core import labels, mean_field, weighting
 from keras_rbm.core.machine import EVEN, Machine, State, only
@@ -34,6 +35,23 @@ def contrast(machine: Machine, phases: Phases) -> Tensor:
         labels.clamped(machine, phases.labels), phases.x, phases.posterior
     )
     return phases.difference(data, machine.energy(only(EVEN, phases.negative)))
+
+
+def dependence(machine: Machine, phases: Phases, key: Tensor) -> Tensor:
+    """What the bound gains if each hidden layer follows draws of the one below, not its means.
+
+    With two hidden layers, that sums the top one out. Mean field alone leaves this part of the
+    likelihood out, and so weakens the couplings between hidden layers until the upper ones idle.
+    """
+    (fields, means), gain = phases.posterior, 0.0
+    for index in range(1, len(fields)):
+        lower, upper = machine.layers[index : index + 2]
+        drawn = ops.stop_gradient(lower.sample(fields[index - 1], random.fold(key, index)))
+        up, field = machine.couplings[index].up, fields[index]
+        change = up(lower.signal(drawn)) - ops.stop_gradient(up(means[index - 1]))
+        rise = ops.sum(upper.cumulant(field + change) - upper.cumulant(field), axis=-1)
+        gain += rise - ops.sum(means[index] * change, axis=-1)
+    return weighting.mean(gain, phases.weights)
 
 
 def sparsity(machine: Machine, phases: Phases, target: float) -> Tensor:

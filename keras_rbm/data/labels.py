@@ -11,11 +11,11 @@ from keras_rbm.data import checks
 NONE = -1
 
 
-def codes(y: Any, rows: int, classes: int, optional: bool = True) -> NDArray[np.int32]:
-    """Each row's class, from integers or one-hot rows. If `optional`, a row may have none."""
+def codes(y: Any, rows: int, classes: int) -> NDArray[np.int32]:
+    """Each row's class, from integers or one-hot rows. A row may have none."""
     wanted = (
         f"Expected one label for each of {rows} rows, as an integer from 0 to {classes - 1} or "
-        "one-hot" + ", with -1 for a row that has none" * optional
+        "one-hot, with -1 for a row that has none"
     )
     if y is None:
         raise ValueError(f"{wanted}; received no labels. Pass `y`, or batches of (x, y).")
@@ -34,7 +34,7 @@ def codes(y: Any, rows: int, classes: int, optional: bool = True) -> NDArray[np.
     if found.shape == (rows, classes) and np.isin(found, (0, 1)).all() and found.sum(1).max() <= 1:
         found = np.where(found.any(axis=1), found.argmax(axis=1), NONE)
     found = np.where(np.isnan(found), NONE, found).ravel()
-    if found.size != rows or not np.isin(found, np.arange(NONE * optional, classes)).all():
+    if found.size != rows or not np.isin(found, np.arange(NONE, classes)).all():
         raise ValueError(
             f"{wanted}; received shape {np.shape(y)} with the values "
             f"{np.unique(given)[:12].tolist()}. Encode the classes that way."

@@ -1,14 +1,20 @@
 """A network's features under a softmax, in stock Keras."""
 
 import itertools
+from typing import Any
 
 import keras
+import numpy as np
 
 from keras_rbm import backend
 from keras_rbm._utils import arguments, limits
 from keras_rbm.backend import Tensor
 from keras_rbm.export import tracing
+from keras_rbm.export.uncertain import UncertainClassifier
 from keras_rbm.layers.stages import Stages
+
+# The standard deviation that an uncertain softmax's weights start with.
+_HEAD_SCALE = 0.1
 
 
 @backend.full_precision()
@@ -33,6 +39,24 @@ def to_classifier(stages: Stages, classes: int, dropout: float) -> keras.Model:
     inputs = keras.Input(bottom.row_shape, dtype=dtype, name="x")
     features = tracing.features(whole, inputs, dtype, drop)
     return tracing.model(inputs, head(drop(features)), "classifier")
+
+
+@backend.full_precision()
+def uncertain(stages: Stages, classes: int, dropout: float) -> UncertainClassifier:
+    """The same, with the distribution of each uncertain kernel."""
+    stages.posteriors()
+    network, numbers = to_classifier(stages, classes, dropout), itertools.count(1)
+    scales: dict[str, Any] = {}
+    names = {layer.name for layer in network.layers}
+    for weights in (store.weights for store in stages.stores):
+        spreads = [law.stddev() for law in weights.posteriors()]
+        for coupling in weights.couplings(spreads or None):
+            name, matrix = f"hidden{next(numbers)}", backend.to_numpy(coupling.matrix())
+            both = {name: matrix, f"{name}_down": matrix.T} if spreads else {}
+            # A coupling of the user's may leave entries at 0.
+            scales |= {key: np.maximum(abs(both[key]), 1e-6) for key in both if key in names}
+    seed = int(backend.to_numpy(stages.bottom.key("classifier"))[1])
+    return UncertainClassifier.around(network, scales | {"probabilities": _HEAD_SCALE}, seed)
 
 
 @backend.full_precision()

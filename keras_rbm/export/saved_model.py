@@ -1,8 +1,7 @@
 """A SavedModel that holds a network's parameters and runs on TensorFlow alone."""
 
-import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import keras
@@ -72,18 +71,29 @@ def write(stages: Network, names: Sequence[str], rows: Any, dtype: str, path: st
     import tensorflow as tf
 
     endpoints = _Endpoints(stages, math.prod(rows.shape[1:]), dtype)
-    archive = keras.export.ExportArchive()
-    archive.track(endpoints)
     x, start = (tf.TensorSpec(rows.shape, rows.dtype, name) for name in (rows.name, "start"))
     counts = [tf.TensorSpec((), "int32", name) for name in ("steps", "seed")]
     inputs = {"impute": [x, *counts], "sample": [start, *counts]}
-    # By default a program from JAX would run only on the kind of device that exported it.
-    platforms = {"jax2tf_kwargs": {"native_serialization_platforms": ("cpu", "cuda")}}
-    add = functools.partial(archive.add_endpoint, **platforms if backend.IS_JAX else {})
+    functions = {}
     for name in names:
         function, signature = getattr(endpoints, name), inputs.get(name, [x])
-        add(name, function, signature)
-        add(RESULTS[name], _named(RESULTS[name], function), signature)
+        functions[name] = function, signature
+        functions[RESULTS[name]] = _named(RESULTS[name], function), signature
+    write_endpoints(endpoints, functions, path)
+
+
+def write_endpoints(
+    layer: keras.Layer, functions: Mapping[str, tuple[Callable[..., Any], Any]], path: str
+) -> None:
+    """Writes functions of a layer's weights, each with the specs of its inputs."""
+    import tensorflow as tf
+
+    archive = keras.export.ExportArchive()
+    archive.track(layer)
+    # By default a program from JAX would run only on the kind of device that exported it.
+    platforms = {"jax2tf_kwargs": {"native_serialization_platforms": ("cpu", "cuda")}}
+    for name, (function, signature) in functions.items():
+        archive.add_endpoint(name, function, signature, **platforms if backend.IS_JAX else {})
     # JAX cannot differentiate a loop whose length is an input, and would try to.
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     archive.write_out(path, options=options, verbose=False)

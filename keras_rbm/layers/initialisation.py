@@ -85,7 +85,9 @@ def _balanced(machine: Machine, row: Tensor, keep: float) -> tuple[Machine, list
     visible, *above = machine.layers
     mean = visible.signal(row)
     layers = [visible.bind(bias=visible.bind(bias=0 * visible.bias).field_for(mean))]
-    layers += [u.bind(bias=ops.full_like(u.bias, u.initial_bias)) for u in above]
+    # Above the first layer, sparser codes leave mean field a tighter bound.
+    starts = (min(depth, 2) * units.initial_bias for depth, units in enumerate(above, 1))
+    layers += [u.bind(bias=ops.full_like(u.bias, b)) for u, b in zip(above, starts, strict=True)]
     hidden = zip(layers[1:], machine.base[1:], strict=True)
     means = [mean, *(keep * units.mean(ops.zeros_like(field)[None])[0] for units, field in hidden)]
     machine = machine.replace(layers=tuple(layers))

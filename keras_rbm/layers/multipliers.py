@@ -18,14 +18,16 @@ _REAL = 3.0
 _MIXING = 15.0
 # The most that multiplier × √entries may be, with one layer unbounded.
 _FIRM = 100.0
-# The same between hidden layers, where larger steps lock mean field into one state.
-_DEEP = 35.0
+# The same between hidden layers, where larger steps loosen the mean-field bound.
+_DEEP = 200.0
 # The same between unbounded layers, whose kernel has a spectral norm below 1.
 _LIMITED = 50.0
 # The most that boost × hidden signals × √visible signals may be. More hidden units make more modes
 # for the chains to watch.
 _BRISK = 2500.0
 _MOST_BOOST = 12.0
+#: For the spread of a weight with a prior, whose gradient is of the order of 1 / rows.
+POSTERIOR_GAIN = 1e4
 
 
 class Parameter(keras.Variable):
@@ -33,6 +35,8 @@ class Parameter(keras.Variable):
 
     multiplier = 1.0
     boost = 1.0
+    #: A factor on its gradient, which lifts that above the optimiser's `epsilon`.
+    gain = 1.0
 
 
 def multiplier(variable: Variable) -> float:
@@ -41,6 +45,10 @@ def multiplier(variable: Variable) -> float:
 
 def boost(variable: Variable) -> float:
     return variable.boost if isinstance(variable, Parameter) else 1.0
+
+
+def gain(variable: Variable) -> float:
+    return variable.gain if isinstance(variable, Parameter) else 1.0
 
 
 def boost_for(types: Sequence[Units], sizes: Sequence[int], jumps: bool) -> float:

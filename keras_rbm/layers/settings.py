@@ -14,13 +14,15 @@ from keras_rbm.couplings.base import Coupling
 from keras_rbm.couplings.uncertainty import WeightUncertainty
 from keras_rbm.layers import constraints
 from keras_rbm.samplers.base import Sampler
-from keras_rbm.units.base import Units
+from keras_rbm.units.base import Units, depth
 from keras_rbm.units.dropout import Dropout
 from keras_rbm.units.names import units_from
 from keras_rbm.units.transformed import Transformed
 
 #: What Keras's own constructors take.
 KERAS_ARGUMENTS = ("name", "dtype", "trainable", "activity_regularizer", "autocast", "input_shape")
+# A DBM's chains mix more slowly than an RBM's once its upper layers work.
+_DEEP_SWEEPS = 5
 
 
 class Settings:
@@ -134,7 +136,7 @@ class Settings:
         # Binary units make real data a mixture, whose narrow components Gibbs chains do not leave.
         if self.types[0].tail and self.types[1].states:
             return samplers.ParallelTempering(jumps=True)
-        return samplers.PersistentCD(jumps=True)
+        return samplers.PersistentCD(_DEEP_SWEEPS if depth(self.types) > 1 else 1, jumps=True)
 
     def _check_together(self) -> None:
         for index, units in enumerate(self.types):
@@ -180,8 +182,8 @@ class Settings:
             )
 
 
-def unit_types_of(visible: Any, hidden: Any, depth: int) -> tuple[Units, ...]:
-    above = arguments.each("hidden", hidden, depth)
+def unit_types_of(visible: Any, hidden: Any, count: int) -> tuple[Units, ...]:
+    above = arguments.each("hidden", hidden, count)
     return units_from("visible", visible), *(units_from("hidden", each) for each in above)
 
 

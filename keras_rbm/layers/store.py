@@ -37,6 +37,7 @@ _STREAMS = (
     "inputs",
     "missing",
     "health",
+    "dependence",
 )
 
 

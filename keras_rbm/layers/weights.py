@@ -178,6 +178,7 @@ class MachineWeights:
         if settings.weight_uncertainty:
             rho = settings.weight_uncertainty.initial_rho(shape, coupling.sizes, limit)
             self._rhos.append(variables.parameter(f"{name}_rho", shape, constant(rho)))
+            self._rhos[-1].gain = multipliers.POSTERIOR_GAIN if settings.prior else 1.0
 
     def _add_units(
         self, variables: Variables, name: str, index: int, seed: int

@@ -392,7 +392,9 @@ class BoltzmannModel(keras.Model):
         """
         return scoring.slab_distribution(self._stages, x)
 
-    def to_classifier(self, classes: int, *, dropout: float = 0.0) -> keras.Model:
+    def to_classifier(
+        self, classes: int, *, dropout: float = 0.0, uncertain: bool = False
+    ) -> keras.Model:
         """An uncompiled model of stock Keras layers and operations, with a copy of the weights.
 
         Its layer "features" gives what `predict` gives, and feeds a new softmax over `classes`.
@@ -400,7 +402,11 @@ class BoltzmannModel(keras.Model):
         Args:
             classes: Number of classes.
             dropout: The fraction of each hidden layer that is dropped while the classifier trains.
+            uncertain: Whether uncertain kernels keep their distributions, and not just their means.
+                The result is then a `fine_tuning.UncertainClassifier` around the stock model.
         """
+        if arguments.flag("uncertain", uncertain):
+            return classifier.uncertain(self._stages, classes, dropout)
         return classifier.to_classifier(self._stages, classes, dropout)
 
     def export(

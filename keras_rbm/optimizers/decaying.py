@@ -8,7 +8,7 @@ from keras import ops
 
 from keras_rbm._utils import keras_internals
 from keras_rbm.backend import Tensor, Variable
-from keras_rbm.layers.multipliers import boost, multiplier
+from keras_rbm.layers.multipliers import boost, gain, multiplier
 from keras_rbm.optimizers.planned import Planned
 
 _FLOOR = 1e-3
@@ -34,6 +34,10 @@ class Decaying(Planned):
         now, per_update = int(ops.convert_to_numpy(self.iterations)), self._steps_per_update
         self._start.assign(max(now - math.ceil(done * steps / per_update), 0))
         self._horizon.assign(now + math.ceil(left * steps / per_update))
+
+    def fraction_of_rate(self) -> Tensor:
+        """How far the rate has decayed, which other parts of a step can follow."""
+        return self._decay()
 
     def _decay(self) -> Tensor:
         """The factor on `learning_rate` for the next update."""
@@ -79,10 +83,14 @@ class DecayingRMSprop(Decaying, keras.optimizers.RMSprop):
     def build(self, variables: Sequence[Variable]) -> None:
         super().build(variables)
         self._boosts = np.array([boost(variable) for variable in variables])
+        self._gains = np.array([gain(variable) for variable in variables])
 
     def update_step(self, gradient: Tensor, variable: Variable, learning_rate: Tensor) -> None:
-        rate = self._rate(variable, learning_rate)
-        if (first := float(self._boosts[keras_internals.variable_index(self, variable)])) > 1:
+        rate, index = (
+            self._rate(variable, learning_rate),
+            keras_internals.variable_index(self, variable),
+        )
+        if (first := float(self._boosts[index])) > 1:
             fading = ops.rsqrt(1 + ops.cast(self.iterations, "float32") / _BOOSTED_STEPS)
             rate *= ops.maximum(first * fading, 1)
-        super().update_step(gradient, variable, rate)
+        super().update_step(float(self._gains[index]) * gradient, variable, rate)

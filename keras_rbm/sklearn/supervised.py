@@ -1,6 +1,5 @@
 """Deep belief networks that are pretrained on the rows and then fine-tuned on the targets."""
 
-import itertools
 import math
 from collections.abc import Sequence
 from typing import Any, Self
@@ -16,8 +15,8 @@ from sklearn.utils.validation import validate_data
 
 from keras_rbm._utils import arguments
 from keras_rbm.backend import padding
-from keras_rbm.data import arrays, checks
-from keras_rbm.data.batch import Batch
+from keras_rbm.data import checks
+from keras_rbm.data.batches import Batches
 from keras_rbm.models.dbn import DBN
 from keras_rbm.sklearn import base
 
@@ -90,13 +89,13 @@ class _Tuned(base.Estimator):
         rounds, options = math.ceil(updates / steps), {}
         if held_out:
             options = {
-                "validation_data": _Batches(X, y, judged, size, math.ceil(held_out / size), seed),
+                "validation_data": Batches(X, y, judged, size, math.ceil(held_out / size), seed),
                 "callbacks": [
                     keras.callbacks.EarlyStopping(patience=rounds, restore_best_weights=True)
                 ],
             }
         history = model.fit(
-            _Batches(X, y, trained, size, rounds * steps, seed),
+            Batches(X, y, trained, size, rounds * steps, seed),
             epochs=rounds,
             steps_per_epoch=steps,
             shuffle=False,
@@ -126,27 +125,6 @@ class _Tuned(base.Estimator):
         chunks = (checks.dense(X[rows]) for rows in gen_batches(X.shape[0], _ROWS_AT_ONCE))
         found = [padding.apply(self.model_, chunk.astype("float32")) for chunk in chunks]
         return np.concatenate(found, dtype="float64")
-
-
-class _Batches(keras.utils.PyDataset):
-    """All the batches of a fit on the numbered `rows`, made dense a batch at a time."""
-
-    def __init__(
-        self, X: Any, y: NDArray[Any], rows: NDArray[Any], size: int, updates: int, seed: int
-    ) -> None:
-        super().__init__()
-        self._x, self._y = X, y
-        self._length = min(size, padding.size(max(len(rows), arrays.BATCH_SIZE)))
-        order = itertools.islice(arrays.order(len(rows), size, 0, [seed]), updates)
-        self._numbers = [rows[chosen] for chosen in order]
-
-    def __len__(self) -> int:
-        return len(self._numbers)
-
-    def __getitem__(self, index: int) -> tuple[NDArray[Any], ...]:
-        rows = self._numbers[index]
-        x = checks.dense(self._x[rows]).astype("float32")
-        return tuple(Batch(x, self._y[rows]).padded(self._length))
 
 
 class DBNClassifier(ClassifierMixin, _Tuned):

@@ -18,7 +18,9 @@ from keras_rbm.layers import learning
 from keras_rbm.layers.base import BoltzmannLayer
 from keras_rbm.layers.store import Store
 from keras_rbm.optimizers import planned
+from keras_rbm.optimizers.decaying import Decaying
 from keras_rbm.training.monitors import Monitors
+from keras_rbm.units.base import depth
 
 # While a loop of ours runs a step: the mean sample weight of the whole data set.
 _mean_weight: contextvars.ContextVar[Tensor | None] = contextvars.ContextVar("mean", default=None)
@@ -120,7 +122,13 @@ class Trainer:
         """The learning layer's objective, with the regularisers and what `add_loss` has added."""
         inputs, weights = self.inputs(x, training), self.relative(x, sample_weight)
         objective, logs = learning.loss(
-            self.learner, inputs, self.labels(y), weights, training, self.xla_in_part
+            self.learner,
+            inputs,
+            self.labels(y),
+            weights,
+            training,
+            self.xla_in_part,
+            self._dependence() if training else None,
         )
         if training:
             self.monitors.record(logs, 1)
@@ -165,6 +173,12 @@ class Trainer:
             return ops.ones(ops.shape(x)[:1], dtype)
         weights, mean = ops.cast(ops.ravel(sample_weight), dtype), _mean_weight.get()
         return weights / (weighting.mass(weights) if mean is None else mean)
+
+    def _dependence(self) -> Tensor | None:
+        """The factor on `objective.dependence`, which fades so that the end suits mean field."""
+        optimizer = planned.innermost(getattr(self.model, "optimizer", None))
+        deep = depth(self.learner.settings.types) > 1
+        return optimizer.fraction_of_rate() if deep and isinstance(optimizer, Decaying) else None
 
     def _idle_layers(self) -> list[BoltzmannLayer]:
         return [layer for index, layer in enumerate(self.layers) if index != self.current]

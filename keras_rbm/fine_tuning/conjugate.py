@@ -1,4 +1,4 @@
-"""Fine-tuning beyond what Keras's optimisers do."""
+"""Fine-tuning by conjugate gradient."""
 
 import math
 from typing import Any
@@ -12,9 +12,8 @@ from numpy.typing import ArrayLike, NDArray
 from keras_rbm import backend
 from keras_rbm._utils import arguments
 from keras_rbm.backend import Tensor
-from keras_rbm.data import checks
-
-__all__ = ["conjugate_gradient"]
+from keras_rbm.export.uncertain import UncertainClassifier
+from keras_rbm.fine_tuning.rows import labelled
 
 
 def conjugate_gradient(
@@ -36,7 +35,7 @@ def conjugate_gradient(
     Args:
         classifier: A built Keras model that outputs probabilities, as from `to_classifier`.
         x: Rows, as an array, a list or a DataFrame.
-        y: The class of each row, as an integer from 0 or one-hot.
+        y: The class of each row, as an integer from 0 or one-hot. Rows with -1 are left out.
         epochs: Passes over the data.
         batch_size: The most rows in a batch. Batches are made as equal as possible.
         line_searches: Iterations on each batch.
@@ -46,7 +45,9 @@ def conjugate_gradient(
     Returns:
         For each epoch, the mean loss of its batches after their line searches.
     """
-    rows, labels = _checked(classifier, x, y)
+    if isinstance(classifier, UncertainClassifier):
+        raise ValueError("A line search cannot follow weights that are drawn. Use `fine_tune`.")
+    rows, labels = labelled(classifier, x, y)
     batches = math.ceil(len(rows) / arguments.integer("batch_size", batch_size))
     options = {"maxiter": arguments.integer("line_searches", line_searches), "gtol": 0}
     progress = keras.utils.Progbar(
@@ -117,26 +118,3 @@ def _joined(tensors: list[Tensor]) -> NDArray[Any]:
     return np.concatenate(
         [ops.convert_to_numpy(tensor).ravel() for tensor in tensors], dtype="float64"
     )
-
-
-def _checked(classifier: keras.Model, x: Any, y: Any) -> tuple[NDArray[Any], NDArray[Any]]:
-    if hasattr(classifier, "to_classifier"):
-        raise ValueError("Expected a classifier. Pass the model's `to_classifier(classes)`.")
-    rows, labels = checks.dense(checks.as_array(x)), np.asarray(y)
-    shape, classes = classifier.input_shape[1:], classifier.output_shape[-1]
-    checks.row_shape(rows.shape[1:], shape)
-    if not np.isfinite(rows).all():
-        raise ValueError("The data contains NaN or infinity. Fill those values or drop their rows.")
-    if labels.shape == (len(rows), classes) and np.all(np.sort(labels) == np.eye(classes)[-1]):
-        labels = labels.argmax(axis=1)
-    if labels.size != len(rows) or not np.isin(labels, np.arange(classes)).all():
-        raise ValueError(
-            f"Expected one label for each of {len(rows)} rows, as an integer from 0 to "
-            f"{classes - 1} or one-hot; received shape {labels.shape} with the values "
-            f"{np.unique(labels)[:12].tolist()}. Encode the classes that way."
-        )
-    rows = rows.astype(classifier.inputs[0].dtype).reshape(-1, *shape)
-    outputs = backend.to_numpy(classifier(rows[:10]))
-    if outputs.min() < 0 or abs(outputs.sum(axis=-1) - 1).max() > 0.01:
-        raise ValueError("The classifier must output probabilities. End it with a softmax.")
-    return rows, labels.ravel().astype("int32")
