@@ -18,7 +18,7 @@ import keras_rbm as kr
 FOLDER = Path(__file__).parent
 sys.path.insert(0, str(FOLDER.parent / "examples"))
 
-from reproduction import splits, training  # noqa: E402
+from reproduction import splits  # noqa: E402
 
 DRAWS = 10  # Binarisations of each image in one epoch.
 
@@ -58,12 +58,9 @@ def classifier() -> keras.Model:
     dbn = kr.DBN([1000, 1000], propagate="means", sampler="pcd", seed=0)
     dbn.compile()
     dbn.fit(x.reshape(-1, 28, 28), batch_size=250, epochs_per_layer=15, **resumable("dbn"))
-    keras.utils.set_random_seed(0)
-    how = training.Tuning(
-        tuning_epochs=60, tuning_batch=250, hidden_dropout=0.4, input_dropout=0.3, smoothing=0.05
-    )
-    model = dbn.to_classifier(10, dropout=how.hidden_dropout)
-    return training.fine_tuned(model, (x, y), how, **resumable("classifier"))
+    model = dbn.to_classifier(10, dropout=0.1)
+    kr.fine_tuning.fine_tune(model, x, y, epochs=30, **resumable("classifier"))
+    return model
 
 
 MODELS = {"rbm": rbm, "dbm": dbm, "classifier": classifier}

@@ -79,8 +79,8 @@ def measure(run: Run, cache: Path) -> Record:
 
     def tuned() -> keras.Model:
         classifier = model.to_classifier(classes, dropout=settings.hidden_dropout)
-        keras.utils.set_random_seed(run.seed)
-        return training.fine_tuned(classifier, train, settings, **stages.fit_options(len(train[0])))
+        options = stages.fit_options(len(train[0]))
+        return training.fine_tuned(classifier, train, settings, seed=run.seed, **options)
 
     found = training.probabilities(stages.made(dataclasses.asdict(settings), tuned), x)
     return figures | {

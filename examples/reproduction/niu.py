@@ -99,7 +99,7 @@ def _network(run: Run, task: Task, stages: training.Stages) -> np.ndarray:
             model.fit(x, epochs=settings.epochs, verbose=0)
         classifier = model.to_classifier(2, dropout=settings.hidden_dropout)
         keras.utils.set_random_seed(run.seed)
-        return training.fine_tuned(classifier, task.known, settings, verbose=0)
+        return training.fine_tuned(classifier, task.known, settings, seed=run.seed, verbose=0)
 
     found = training.probabilities(stages.made(len(x), tuned), task.scored[0])
     return np.log(found + np.finfo("float32").tiny) @ [-1, 1]

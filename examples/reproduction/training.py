@@ -2,7 +2,6 @@
 
 import dataclasses
 import json
-import math
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -50,7 +49,7 @@ class Stages:
 
 @dataclasses.dataclass(frozen=True)
 class Tuning:
-    """Fine-tuning by AdamW, with a warm-up and a cosine decay, or by conjugate gradient."""
+    """Fine-tuning by `fine_tune`, or by conjugate gradient."""
 
     tuning_epochs: int = 40
     tuning_batch: int = 100
@@ -59,6 +58,7 @@ class Tuning:
     hidden_dropout: float = 0.5
     input_dropout: float = 0.2
     smoothing: float = 0.0
+    adversarial: float = 0.0
     conjugate_gradient: bool = False
 
 
@@ -68,24 +68,19 @@ def fine_tuned(classifier: keras.Model, train: Split, how: Tuning, **options: An
     if how.conjugate_gradient:
         kr.fine_tuning.conjugate_gradient(classifier, x, y, epochs=how.tuning_epochs, verbose=False)
         return classifier
-    steps = how.tuning_epochs * math.ceil(len(x) / how.tuning_batch)
-    rate = keras.optimizers.schedules.CosineDecay(
-        0.0, steps - steps // 20, warmup_target=how.tuning_rate, warmup_steps=steps // 20
+    kr.fine_tuning.fine_tune(
+        classifier,
+        x,
+        y,
+        epochs=how.tuning_epochs,
+        batch_size=how.tuning_batch,
+        learning_rate=how.tuning_rate,
+        adversarial=how.adversarial,
+        weight_decay=how.weight_decay,
+        input_dropout=how.input_dropout,
+        label_smoothing=how.smoothing,
+        **options,
     )
-    optimizer = keras.optimizers.AdamW(rate, weight_decay=how.weight_decay)
-    optimizer.exclude_from_weight_decay(var_names=["bias"])
-    noisy = keras.Sequential(
-        [
-            keras.Input(classifier.input_shape[1:]),
-            keras.layers.Dropout(how.input_dropout),
-            classifier,
-        ]
-    )
-    loss = keras.losses.CategoricalCrossentropy(label_smoothing=how.smoothing)
-    noisy.compile(optimizer, loss, jit_compile=True)
-    targets = np.eye(classifier.output_shape[-1], dtype="float32")[y]
-    rows = x.reshape(-1, *classifier.input_shape[1:])
-    noisy.fit(rows, targets, how.tuning_batch, how.tuning_epochs, **options)
     return classifier
 
 

@@ -14,7 +14,7 @@ from keras_rbm.export.uncertain import UncertainClassifier
 from keras_rbm.layers.stages import Stages
 
 # The standard deviation that an uncertain softmax's weights start with.
-_HEAD_SCALE = 0.1
+_HEAD_SCALE = 0.03
 
 
 @backend.full_precision()

@@ -18,7 +18,9 @@ from keras_rbm.data.batch import Batch
 from keras_rbm.export import saved_model
 
 # The factor on the divergence from the prior. At 1 the answers are far too unsure.
-_TEMPERATURE = 0.04
+_TEMPERATURE = 0.015
+# The standard deviation of the softmax's prior.
+_NEW_PRIOR = 3.0
 _DRAWS = 32
 # Every batch draws all the kernels again, so few large ones are fastest.
 _ROWS_AT_ONCE = 1000
@@ -29,8 +31,8 @@ class UncertainClassifier(keras.Model):
     """What `to_classifier(classes, uncertain=True)` returns: a Bayesian network of normal weights.
 
     Train it with `fine_tune`, or with `compile` and `fit`. Each update draws the kernels, and the
-    loss gains 0.04 · KL(kernels ‖ prior) / rows. A pretrained kernel's prior is centred on its
-    pretrained mean, and is as wide as that kernel's weights are large. The softmax's is N(0, 1).
+    loss gains 0.015 · KL(kernels ‖ prior) / rows. A pretrained kernel's prior is centred on its
+    pretrained mean, and is as wide as that kernel's weights are large. The softmax's is N(0, 3²).
 
     `predict` gives the mean of the class probabilities over 32 draws, which are the same in every
     call. A saved file needs `import keras_rbm` to load, and an export does not.
@@ -71,7 +73,9 @@ class UncertainClassifier(keras.Model):
             is_new = index == len(scales) - 1
             model._rhos[index].assign(np.broadcast_to(rho_for(scale), mean.shape))
             model._prior_means[index].assign(0 * mean if is_new else mean)
-            model._prior_scales[index].assign(1 if is_new else np.sqrt(np.mean(mean**2 + scale**2)))
+            model._prior_scales[index].assign(
+                _NEW_PRIOR if is_new else np.sqrt(np.mean(mean**2 + scale**2))
+            )
         return model
 
     @property

@@ -9,13 +9,14 @@ from keras import ops
 from numpy.typing import ArrayLike, NDArray
 
 from keras_rbm import backend
-from keras_rbm._utils import arguments
-from keras_rbm.backend import Tensor
+from keras_rbm._utils import arguments, warnings
+from keras_rbm.backend import Tensor, padding
 from keras_rbm.data.batches import Batches
 from keras_rbm.export.uncertain import UncertainClassifier
 from keras_rbm.fine_tuning import rows
+from keras_rbm.health import check, labels
 
-_EPOCHS, _UPDATES = 20, 1000
+_EPOCHS, _UPDATES = 20, 2000
 # The most that one column moves, in its own unit, so that a class which rests on it stays there.
 _MOST = 0.3
 
@@ -42,19 +43,19 @@ def fine_tune(
     Each row first takes a step in the direction that raises its loss fastest, and the update learns
     from the moved row (Goodfellow, Shlens and Szegedy 2015). The rate rises over the first
     twentieth of the updates, then falls to 0 along a cosine. If the call fails or is interrupted,
-    the classifier is as it was.
+    the classifier is as it was. It gives a `FitWarning` if the labels have not been learnt.
 
     Args:
         classifier: A built Keras model that outputs probabilities, as from `to_classifier`.
         x: Rows, as an array, a list, a sparse matrix or a DataFrame.
         y: The class of each row, as an integer from 0 or one-hot. Rows with -1 are left out.
-        epochs: Passes over the rows. The default is 20, or 1,000 updates if that is more.
+        epochs: Passes over the rows. The default is 20, or 2,000 updates if that is more.
         batch_size: Rows for each update.
         learning_rate: The rate at its peak.
         adversarial: The step's length, as a fraction of the rows' root mean square distance from
-            their mean. Unless all values lie in [0, 1], each column is measured in its standard
-            deviation. No value moves by more than 0.3 of its unit or leaves the data's range, and
-            codes of categories stay as they are. 0 halves the time.
+            their mean. Each column is measured in its standard deviation, or in 0.5 if all values
+            lie in [0, 1]. No value moves by more than 0.3 of that or leaves the data's range, and
+            codes of categories stay as they are. With 0, training takes half the time.
         weight_decay: AdamW's, on the kernels.
         input_dropout: The fraction of a row's values that is set to 0, where that means "off".
         label_smoothing: The part of each target that is spread evenly over the classes.
@@ -108,7 +109,15 @@ def fine_tune(
         for variable, value in zip(classifier.variables, before, strict=True):
             variable.assign(value)
         raise
+    _check(classifier, x, y, seed)
     return history
+
+
+def _check(classifier: keras.Model, x: NDArray[Any], y: NDArray[Any], seed: int) -> None:
+    chosen = np.random.default_rng(seed).permutation(len(y))[: check.ROWS]
+    remedy = "Train for longer, at another `learning_rate`, or with less `adversarial` and dropout."
+    for problem in labels.poor(padding.apply(classifier, x[chosen]), y[chosen], "training", remedy):
+        warnings.warn(problem, warnings.FitWarning)
 
 
 class _Reach(NamedTuple):
@@ -125,7 +134,7 @@ class _Reach(NamedTuple):
         low, high, spread = (np.ma.filled(f(seen, axis=0), 0) for f in (np.min, np.max, np.std))
         unit = spread
         if low.min() >= 0 and high.max() <= 1:
-            unit, low, high = np.ones_like(low), np.zeros_like(low), np.ones_like(low)
+            unit, low, high = np.full_like(low, 0.5), np.zeros_like(low), np.ones_like(low)
         radius = np.linalg.norm(spread[unit > 0] / unit[unit > 0])
         return cls(fraction * float(radius), *(each.astype(x.dtype) for each in (unit, low, high)))
 
@@ -158,11 +167,14 @@ class _Training(keras.Model):
         return self.classifier(self.noise(x, training=training), training=training)
 
     def _slope(self, x: Tensor, targets: Tensor) -> Tensor:
-        """That of the loss by the rows. It keeps no state, so the update draws the same noise."""
+        """That of the loss by the rows. It keeps no state, so the update has the same dropout."""
+        # Moves against one draw of uncertain weights would punish all weights above that noise.
+        is_uncertain = isinstance(self.classifier, UncertainClassifier)
+        network = self.classifier.network if is_uncertain else self.classifier
 
         def loss(given: list[Tensor]) -> Tensor:
             (outputs,) = given
-            for layer in (self.noise, self.classifier):
+            for layer in (self.noise, network):
                 groups = layer.trainable_variables, layer.non_trainable_variables
                 values = (list(map(backend.read, group)) for group in groups)
                 outputs, _ = layer.stateless_call(*values, outputs, training=True)

@@ -122,7 +122,7 @@ def of_units(data: Rows, fraction: float = 1.0) -> Iterator[str]:
                 f"{'A dead layer' if count == size else 'Dead units'}: {count} of the {size} units "
                 f"of hidden layer {number} give the same output for every row. "
                 + (
-                    "Call `pretrain` before `fit`, or train for longer."
+                    "Train for longer with the default optimiser, or call `pretrain` before `fit`."
                     if number > 1
                     else "Train for longer, with a weaker penalty or at another rate."
                 )

@@ -1,4 +1,4 @@
-"""The check of what a machine has learnt of its labels."""
+"""The check of what a model has learnt of its labels."""
 
 from typing import Any
 
@@ -25,15 +25,20 @@ def problems(stages: Stages, training: NDArray[Any], held_out: NDArray[Any] | No
     if not len(training):
         return ["No labels: every training row has the label -1, so no class has been learnt."]
     remedy = "Train for longer, or give the labels more weight in the objective."
-    if (found := _poor(stages, training, "training", remedy)) or held_out is None:
+    if (found := _of_rows(stages, training, "training", remedy)) or held_out is None:
         return found
     remedy = "Use fewer epochs or units, more labels, or a larger `generative_weight`."
-    return _poor(stages, held_out, "validation", remedy) if len(held_out) else []
+    return _of_rows(stages, held_out, "validation", remedy) if len(held_out) else []
 
 
-def _poor(stages: Stages, rows: NDArray[Any], kind: str, remedy: str) -> list[str]:
+def _of_rows(stages: Stages, rows: NDArray[Any], kind: str, remedy: str) -> list[str]:
     x, y = rows[:, :-1].astype(stages.bottom.dtype), rows[:, -1].astype(int)
-    own = stages.map(network.compiled_features, [x])[np.arange(len(y)), y]
+    return poor(stages.map(network.compiled_features, [x]), y, kind, remedy)
+
+
+def poor(probabilities: NDArray[Any], y: NDArray[Any], kind: str, remedy: str) -> list[str]:
+    """The same for any classifier's answers. `kind` names the rows."""
+    own = probabilities[np.arange(len(y)), y]
     loss = -np.log(np.maximum(own, np.finfo(own.dtype).tiny)).mean()
     entropy = entr(np.bincount(y) / len(y)).sum()
     if not entropy or loss < (1 - _LEAST_GAIN) * entropy:

@@ -17,7 +17,7 @@ from keras_rbm.models.undirected import UndirectedModel
 from keras_rbm.units.base import Values
 from keras_rbm.units.label import Label
 
-_HYBRID_WEIGHT = 0.01
+_HYBRID_WEIGHT = 0.03
 _OF_A_DBM = ("mean_field_steps", "mean_field_tolerance")
 # The names that users see, and those of the layer's second coupling.
 _LABEL_VALUES = {
@@ -42,7 +42,7 @@ class ClassRBM(UndirectedModel):
         objective: "generative" raises log p(x, y), or log p(x) for a row with no label.
             "discriminative" raises log p(y | x), and learns nothing about the rows themselves.
             "hybrid" raises the second plus `generative_weight` times the first.
-        generative_weight: For the hybrid objective. The default is 0.01.
+        generative_weight: For the hybrid objective. The default is 0.03.
         **options: Any other argument of `RBM` but `dropout`. A regularizer, a constraint and weight
             uncertainty apply to both W and U.
 
