@@ -35,6 +35,7 @@ nav:
       - guides/diagnostics.md
       - guides/plots.md
       - guides/classifiers.md
+      - guides/labels.md
       - guides/sklearn.md
       - guides/science.md
       - guides/datasets.md
@@ -52,6 +53,7 @@ nav:
   - Results:
       - results/index.md
       - results/quality.md
+      - results/labels.md
       - results/density.md
       - results/science.md
       - results/papers.md

@@ -100,7 +100,7 @@ def few_labels(data: Data, seed: int) -> dict[str, float]:
     x, y = data.train
     model = kr.ClassRBM(1000, 10, generative_weight=0.3, seed=seed)
     known = np.where(np.arange(len(y)) < 800, y.astype(int), -1)
-    return errors(fitted(model, x, known, epochs=15), data)
+    return errors(fitted(model, x, known, epochs=12), data)
 
 
 def uncertain(data: Data, seed: int) -> dict[str, float]:

@@ -85,9 +85,7 @@ CASES: dict[str, Callable[[int], Case]] = {
     "mushrooms_pcd": lambda seed: trained(table("mushrooms"), 1000, 20, sampler="pcd", seed=seed),
     "mushrooms": lambda seed: trained(table("mushrooms"), 1000, 20, seed=seed),
     "nltcs": lambda seed: trained(table("nltcs"), 100, 20, seed=seed),
-    "dbm": lambda seed: fitted(
-        kr.DBM([500, 1000], sampler="pcd", seed=seed), binarised_mnist(), 50
-    ),
+    "dbm": lambda seed: fitted(kr.DBM([500, 1000], seed=seed), binarised_mnist(), 5),
     "published500": lambda seed: published("mnistvh_CD25", seed),
     "published15": lambda seed: published("mnistvh", seed),
     "saved_rbm": lambda seed: saved("rbm"),

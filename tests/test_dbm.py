@@ -2,12 +2,16 @@ import keras
 import numpy as np
 import pytest
 from scipy.special import entr, expit
+from sklearn.datasets import load_digits
+from sklearn.linear_model import LogisticRegression
 
 import keras_rbm as kr
+from keras_rbm import backend
+from keras_rbm.core import objective
 from keras_rbm.layers import parameters
 from keras_rbm.models import pretraining
 from tests.oracle import Oracle, all_states, frequencies, total_variation
-from tests.support import assert_same, patterns, trained
+from tests.support import array, assert_same, patterns, tensor, trained
 
 SIZES = [(3, 3, 2), (3, 2, 2, 2)]
 
@@ -70,6 +74,43 @@ def test_a_step_contrasts_mean_field_with_the_models_own_statistics(sizes):
     for i, kernel in enumerate(oracle.kernels):
         gradient = data[i].T @ data[i + 1] / 3 - model[i].T * oracle.joint @ model[i + 1]
         np.testing.assert_allclose(after.kernels[i] - kernel, gradient, atol=0.01)
+
+
+def test_the_dependence_term_is_what_summing_out_the_top_layer_adds_to_the_bound():
+    oracle, x = Oracle.random((3, 3, 2), scale=1.5), all_states(3)[[5]]
+    _, first, top = mean_field(oracle, x)[0]
+    states = all_states(3)
+    law = np.prod(np.where(states, first, 1 - first), axis=1)
+    fields = states @ oracle.kernels[1] + oracle.biases[2]
+    gain = law @ np.logaddexp(0, fields).sum(1) + np.log(1 - top).sum()
+    slope = states.T * law @ expit(fields) - first.T @ top
+
+    dbm = dbm_of(oracle, mean_field_steps=100, mean_field_tolerance=0)
+    machine, inference = dbm.layer.store.stage()
+    rows = tensor(np.repeat(x, 100_000, axis=0))
+    phases = objective.Phases(rows, None, inference.infer(machine, rows, True), (), None)
+
+    def term(kernels):
+        below, above = machine.couplings
+        changed = machine.replace(couplings=(below, above.bind(kernel=kernels[0])))
+        return objective.dependence(changed, phases, kr.random.key(0))
+
+    value, (gradient,) = backend.differentiate(term, [machine.couplings[1].kernel])
+    assert gain > 0.02
+    assert array(value) == pytest.approx(gain, rel=0.03)
+    np.testing.assert_allclose(array(gradient), slope, atol=0.002)
+    assert mean_field(oracle, x)[1] + gain < oracle.log_probability(x)
+
+
+@pytest.mark.optimised
+def test_by_default_the_top_layer_learns_the_classes():
+    x, y = load_digits(return_X_y=True)
+    dbm = kr.DBM([64, 32], seed=0)
+    dbm.compile()
+    dbm.fit(x >= 8, epochs=60, verbose=0)
+    top = dbm.predict(x >= 8)
+    assert top.std(axis=0).mean() > 0.08
+    assert LogisticRegression().fit(top[::2], y[::2]).score(top[1::2], y[1::2]) > 0.85
 
 
 @pytest.mark.core

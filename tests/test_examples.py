@@ -50,6 +50,15 @@ def test_the_guide_to_extending_runs_and_its_models_learn(capsys):
     assert float(accuracy) > 0.98
 
 
+@pytest.mark.optimised
+def test_the_guide_to_few_labels_runs_and_its_models_learn(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec(code_of("docs/guides/labels.md"), {"__name__": "guide"})
+    joint, pretrained, flagged = map(float, capsys.readouterr().out.splitlines()[:3])
+    assert min(joint, pretrained) > 0.85
+    assert flagged > 0.3  # Of ordinary rows a tenth is.
+
+
 def test_the_served_answers_are_the_models_own_even_after_malformed_requests():
     if not (mlserver := os.environ.get("KERAS_RBM_MLSERVER")):
         pytest.skip(

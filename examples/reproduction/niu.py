@@ -98,7 +98,6 @@ def _network(run: Run, task: Task, stages: training.Stages) -> np.ndarray:
             model.compile(kr.optimizers.DecayingRMSprop(settings.rate))
             model.fit(x, epochs=settings.epochs, verbose=0)
         classifier = model.to_classifier(2, dropout=settings.hidden_dropout)
-        keras.utils.set_random_seed(run.seed)
         return training.fine_tuned(classifier, task.known, settings, seed=run.seed, verbose=0)
 
     found = training.probabilities(stages.made(len(x), tuned), task.scored[0])

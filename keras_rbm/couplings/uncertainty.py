@@ -18,7 +18,8 @@ class WeightUncertainty(Configurable):
 
     Each update draws one W for both directions and both phases. Without a prior the scales drift
     towards zero: they are fading noise, not a posterior. With one, the loss gains
-    KL(W ‖ prior) / rows.
+    KL(W ‖ prior) / rows, and the result is a variational posterior. `prior_scale=0.3` suits binary
+    or standardised data.
 
     Args:
         scale: The standard deviation that every weight starts with. The default is 0.05, or less

@@ -26,6 +26,8 @@ _LIMITED = 50.0
 # for the chains to watch.
 _BRISK = 2500.0
 _MOST_BOOST = 12.0
+# A DBM's default chains make several sweeps for each update, and so keep up with larger steps.
+_DEEP_BOOST = 2.5
 #: For the spread of a weight with a prior, whose gradient is of the order of 1 / rows.
 POSTERIOR_GAIN = 1e4
 
@@ -57,8 +59,10 @@ def boost_for(types: Sequence[Units], sizes: Sequence[int], jumps: bool) -> floa
     Few units need large weights, which at the plain rate take tens of thousands of updates. Chains
     that cannot jump would freeze on the way.
     """
-    if not jumps or depth(types) > 1 or any(units.tail for units in types):
+    if not jumps or any(units.tail for units in types):
         return 1.0
+    if depth(types) > 1:
+        return _DEEP_BOOST
     return min(max(_BRISK / (sizes[1] * math.sqrt(sizes[0])), 1.0), _MOST_BOOST)
 
 

@@ -18,7 +18,8 @@ class DBM(UndirectedModel):
     """A deep Boltzmann machine: layers of hidden units, each coupled to its neighbours.
 
     `fit` trains all layers together. It infers the hidden layers by mean field, and takes the
-    negative phase from persistent or tempered chains.
+    negative phase from persistent or tempered chains, by default of five sweeps. The default
+    optimiser also brings in a fading term that keeps the upper layers at work.
 
     Args:
         units: Size of each hidden layer, bottom first.
@@ -32,7 +33,6 @@ class DBM(UndirectedModel):
 
     Examples:
         >>> dbm = DBM([500, 1000], seed=0)
-        >>> dbm.pretrain(x, epochs=5)
         >>> dbm.compile()
         >>> dbm.fit(x, epochs=20)
 
