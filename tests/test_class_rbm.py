@@ -154,7 +154,9 @@ def test_evaluate_scores_the_rows_that_have_a_label():
 def test_a_few_labels_and_many_other_rows_teach_it_the_classes():
     x, test = patterns(1000), patterns(300, seed=1)
     y = np.where(np.arange(1000) < 12, classes_of(x), -1)
-    model = fitted(x, y, 30, {"validation_data": (test, classes_of(test))})
+    best = keras.callbacks.EarlyStopping("val_accuracy", patience=30, restore_best_weights=False)
+    model = fitted(x, y, 30, {"validation_data": (test, classes_of(test)), "callbacks": [best]})
+    assert best.best == max(model.history.history["val_accuracy"])
     assert np.mean(model.predict(test).argmax(axis=1) == classes_of(test)) > 0.97
 
 
@@ -164,6 +166,8 @@ def test_a_fit_that_learns_nothing_of_the_labels_says_so():
     model = fitted(x, classes_of(x), 10)
     with pytest.warns(kr.FitWarning, match="the validation labels have a cross-entropy"):
         model.fit(x, classes_of(x), validation_data=(x, noise), verbose=0)
+    with pytest.warns(kr.FitWarning, match="every validation row"):
+        model.fit(x, classes_of(x), validation_data=(x, np.full(600, -1)), verbose=0)
     with pytest.warns(kr.FitWarning, match="No labels"):
         model.fit(x, np.full(600, -1), verbose=0)
     with pytest.warns(kr.FitWarning, match="the training labels have a cross-entropy"):
@@ -188,6 +192,13 @@ def test_it_takes_the_options_of_an_rbm_and_is_saved_whole(options, tmp_path):
     assert loaded.get_config() == model.get_config()
     assert_same(whole_state(loaded), whole_state(model))
     np.testing.assert_allclose(model.to_classifier()(x), model.predict(x), atol=1e-5)
+
+
+def test_diagnose_reads_the_hidden_units():
+    p = parameters()
+    p["kernel"][:, 1] = p["label_kernel"][1] = 0
+    report = kr.diagnostics.diagnose(model_of(p), all_states(4), steps=20, seed=0)
+    assert report.dead_units == [1]
 
 
 @pytest.mark.core

@@ -2,9 +2,11 @@
 
 import keras
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse
 from scipy.special import expit, softmax
+from sklearn.metrics import log_loss
 
 import keras_rbm as kr
 from keras_rbm.fine_tuning import adversarial, fine_tune
@@ -82,6 +84,40 @@ def test_codes_and_missing_values_are_learnt_from():
         classifier, x, y, learning_rate=0.1, validation_data=(x, y), epochs=20, verbose=0
     ).history
     assert logs["val_accuracy"][-1] == accuracy(classifier, x, y) == 1
+
+
+def test_validation_logs_and_checkpoints_are_those_of_the_classifier(tmp_path):
+    classifier, rng = untuned(), np.random.default_rng(1)
+    x, y = rng.integers(2, size=(1001, 6)).astype("float32"), rng.integers(2, size=1001)
+    checkpoint = keras.callbacks.ModelCheckpoint(tmp_path / "last.keras")
+    frames = pd.DataFrame(X, columns=list("abcdef")), pd.DataFrame(x, columns=list("abcdef"))
+    options = {"validation_data": (frames[1].iloc[:, ::-1], y), "callbacks": [checkpoint]}
+    logs = fine_tune(classifier, frames[0], X[:, 0], epochs=3, batch_size=5, verbose=0, **options)
+    found = array(classifier(x))
+    assert logs.history["val_accuracy"][-1] == pytest.approx(accuracy(classifier, x, y))
+    assert logs.history["val_loss"][-1] == pytest.approx(log_loss(y, found), rel=1e-4)
+    assert_same(kr.load_model(tmp_path / "last.keras").get_weights(), classifier.get_weights())
+
+
+@pytest.mark.core
+def test_a_frozen_layer_keeps_its_spreads_and_two_signs_are_one_class():
+    classifier = untuned(uncertain=True)
+    classifier.get_layer("hidden1").trainable, classifier.rows = False, 5000
+    with pytest.warns(kr.FitWarning, match="One class"):
+        fine_tune(classifier, X, 2 * Y - 1, epochs=3, verbose=0)
+    frozen, head = (array(law.stddev()) for law in classifier.weight_distribution())
+    np.testing.assert_allclose(frozen, 0.05, rtol=1e-5)
+    assert abs(head - 0.03).max() > 1e-4
+    assert classifier.rows == 5000
+
+
+@pytest.mark.core
+@pytest.mark.skipif(keras.config.backend() == "jax", reason="JAX has no float64 by default")
+def test_a_float64_model_gives_a_float64_classifier():
+    rbm = rbm_of(Oracle.random((6, 3)), weight_uncertainty=True, dtype="float64")
+    classifier = rbm.to_classifier(2, uncertain=True)
+    fine_tune(classifier, X, X[:, 0], epochs=3, batch_size=5, learning_rate=0.05, verbose=0)
+    assert classifier.predict_spread(X)[1].dtype == "float64"
 
 
 def test_a_failure_leaves_the_classifier_as_it_was():

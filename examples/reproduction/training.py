@@ -75,7 +75,7 @@ def fine_tuned(classifier: keras.Model, train: Split, how: Tuning, **options: An
         epochs=how.tuning_epochs,
         batch_size=how.tuning_batch,
         learning_rate=how.tuning_rate,
-        adversarial=how.adversarial,
+        adversarial_step=how.adversarial,
         weight_decay=how.weight_decay,
         input_dropout=how.input_dropout,
         label_smoothing=how.smoothing,

@@ -77,8 +77,8 @@ def seed(value: Any) -> int:
 
 
 def choice(name: str, value: Any, choices: tuple[str | None, ...]) -> None:
-    if value not in choices:
-        raise ValueError(f"`{name}` must be one of {list(choices)}; received {value!r}.")
+    if not isinstance(value, str | None) or value not in choices:
+        raise ValueError(f"`{name}` must be one of {list(choices)}; received {value!r:.80}.")
 
 
 def slot(name: str, value: Any, kind: type, names: Mapping[str, Callable[[], _Slot]]) -> _Slot:

@@ -40,5 +40,5 @@ def draw(distribution: Normal, standard: Tensor) -> Tensor:
 
     TFP's own `sample` is several times slower under XLA, and differs between the backends.
     """
-    bijectors = library().bijectors
+    bijectors, standard = library().bijectors, ops.cast(standard, distribution.loc.dtype)
     return bijectors.Shift(distribution.loc)(bijectors.Scale(distribution.scale)(standard))

@@ -31,6 +31,7 @@ class Report(Comparison):
     Attributes:
         samples: The draws that were compared.
         dead_units: The outputs of `predict` whose standard deviation over the data is below 0.01.
+            In a `ClassRBM` the hidden means stand in for those outputs.
         duplicate_units: Pairs of other outputs whose correlation is beyond ±0.99.
         autocorrelation: By the number of Gibbs sweeps from a sample, the correlation between a
             chain's place and its start, on the slower of the two principal components. It is NaN
@@ -98,7 +99,7 @@ def diagnose(
         )
     for problem in problems:
         warnings.warn(problem, warnings.FitWarning)
-    dead, duplicates = _idle_units(model.predict(thinned(data, rows.weights)))
+    dead, duplicates = _idle_units(_outputs(model, stages, thinned(data, rows.weights)))
     return Report(
         **vars(comparison),
         samples=drawn,
@@ -123,6 +124,14 @@ def _autocorrelation(
         x = model.sample(start=x, steps=lag - max(curve), seed=_seed(rng))
         curve[lag] = float(np.fmax.reduce(np.mean(start * places(), axis=0)))
     return curve
+
+
+def _outputs(model: BoltzmannModel, stages: Stages, x: NDArray[Any]) -> NDArray[Any]:
+    if not stages.top.settings.classes:
+        return model.predict(x)
+    return stages.map(
+        lambda whole, rows: whole[0].infer(rows).means[0], stages.adapter(x).batches()
+    )
 
 
 def _idle_units(outputs: NDArray[Any]) -> tuple[list[int], list[tuple[int, int]]]:

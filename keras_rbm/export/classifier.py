@@ -56,7 +56,9 @@ def uncertain(stages: Stages, classes: int, dropout: float) -> UncertainClassifi
             # A coupling of the user's may leave entries at 0.
             scales |= {key: np.maximum(abs(both[key]), 1e-6) for key in both if key in names}
     seed = int(backend.to_numpy(stages.bottom.key("classifier"))[1])
-    return UncertainClassifier.around(network, scales | {"probabilities": _HEAD_SCALE}, seed)
+    model = UncertainClassifier(network, [*scales, "probabilities"], seed, name=network.name)
+    model.start_from([*scales.values(), _HEAD_SCALE])
+    return model
 
 
 @backend.full_precision()

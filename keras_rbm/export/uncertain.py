@@ -1,7 +1,8 @@
 """A classifier whose kernels keep their distributions."""
 
+import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, Self
 
 import keras
@@ -18,7 +19,7 @@ from keras_rbm.data.batch import Batch
 from keras_rbm.export import saved_model
 
 # The factor on the divergence from the prior. At 1 the answers are far too unsure.
-_TEMPERATURE = 0.015
+_PRIOR_WEIGHT = 0.015
 # The standard deviation of the softmax's prior.
 _NEW_PRIOR = 3.0
 _DRAWS = 32
@@ -31,17 +32,21 @@ class UncertainClassifier(keras.Model):
     """What `to_classifier(classes, uncertain=True)` returns: a Bayesian network of normal weights.
 
     Train it with `fine_tune`, or with `compile` and `fit`. Each update draws the kernels, and the
-    loss gains 0.015 · KL(kernels ‖ prior) / rows. A pretrained kernel's prior is centred on its
-    pretrained mean, and is as wide as that kernel's weights are large. The softmax's is N(0, 3²).
+    loss gains `prior_weight` · KL(kernels ‖ prior) / `rows`. A pretrained kernel's prior is centred
+    on its pretrained mean, and its standard deviation is the root mean square of that kernel's
+    weights. The softmax's is N(0, 3²). The constructor is not public.
 
     `predict` gives the mean of the class probabilities over 32 draws, which are the same in every
     call. A saved file needs `import keras_rbm` to load, and an export does not.
 
     Attributes:
         network: The classifier of stock Keras layers whose kernels are the means.
-        rows: The size of the training set. `fit` and `fine_tune` count it. Set it yourself for
-            `train_on_batch`, or for a stream of unknown length.
+        rows: The size of the training set. Unless you set it, `fit` and `fine_tune` count it, in a
+            stream as batches × the first one's size. `train_on_batch` and a generator need it set.
+        prior_weight: 0.015 unless you set it. Less gives surer answers, and 1 is Bayes's own.
     """
+
+    _counted: int | None = None
 
     def __init__(
         self,
@@ -49,11 +54,13 @@ class UncertainClassifier(keras.Model):
         names: Sequence[str],
         seed: int,
         rows: int | None = None,
+        prior_weight: float = _PRIOR_WEIGHT,
         **kwargs: Any,
     ) -> None:
         probability.library()
         super().__init__(**{**kwargs, "dtype": network.inputs[0].dtype})
         self.network, self._names, self._seed, self._rows = network, tuple(names), seed, rows
+        self._prior_weight, self._compiled = prior_weight, backend.jit(self._moments_at)
         self._rhos, self._prior_means, self._prior_scales = [], [], []
         for name in names:
             shape = network.get_layer(name).kernel.shape
@@ -64,28 +71,22 @@ class UncertainClassifier(keras.Model):
         self._step = self.add_weight((), "zeros", "int", trainable=False, name="step")
         self.built = True
 
-    @classmethod
-    def around(cls, network: keras.Model, scales: Mapping[str, Any], seed: int) -> Self:
-        """From the standard deviations of the named layers' kernels. The last layer is new."""
-        model = cls(network, list(scales), seed, name=network.name)
-        for index, (name, scale) in enumerate(scales.items()):
-            mean = backend.to_numpy(network.get_layer(name).kernel)
-            is_new = index == len(scales) - 1
-            model._rhos[index].assign(np.broadcast_to(rho_for(scale), mean.shape))
-            model._prior_means[index].assign(0 * mean if is_new else mean)
-            model._prior_scales[index].assign(
-                _NEW_PRIOR if is_new else np.sqrt(np.mean(mean**2 + scale**2))
-            )
-        return model
-
     @property
     def rows(self) -> int | None:
-        return self._rows
+        return self._rows or self._counted
 
     @rows.setter
-    def rows(self, count: int) -> None:
-        if count != self._rows:  # It is a constant of the compiled step.
-            self._rows, self.train_function = arguments.integer("rows", count), None
+    def rows(self, count: int | None) -> None:
+        # It is a constant of the compiled step, and so is the prior's weight.
+        self._rows, self.train_function = arguments.optional_integer("rows", count), None
+
+    @property
+    def prior_weight(self) -> float:
+        return self._prior_weight
+
+    @prior_weight.setter
+    def prior_weight(self, weight: float) -> None:
+        self._prior_weight, self.train_function = arguments.positive("prior_weight", weight), None
 
     # Those of a functional model.
     inputs = property(lambda self: self.network.inputs)
@@ -94,7 +95,7 @@ class UncertainClassifier(keras.Model):
 
     def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
         if not training:
-            return self._moments(inputs, _DRAWS, self._seed)[0]
+            return self._moments(inputs)[0]
         if self.rows is None:
             raise ValueError(
                 "The prior's weight is 1 / the size of the training set, which cannot be counted "
@@ -106,7 +107,7 @@ class UncertainClassifier(keras.Model):
             *(map(backend.read, each) for each in (self._prior_means, self._prior_scales)),
         )
         divergence = sum(ops.sum(a.kl_divergence(b)) for a, b in zip(laws, priors, strict=True))
-        self.add_loss(_TEMPERATURE * divergence / self.rows)
+        self.add_loss(ops.cast(self.prior_weight * divergence / self.rows, keras.config.floatx()))
         key = random.fold(random.fold(random.key(self._seed), -1), backend.read(self._step))
         outputs, after = self._drawn(inputs, laws, key, training=True)
         self._step.assign_add(1)
@@ -121,8 +122,8 @@ class UncertainClassifier(keras.Model):
 
     def fit(self, x: Any = None, *args: Any, **kwargs: Any) -> keras.callbacks.History:
         """Keras's `fit`, after it has counted the `rows`."""
-        if count := _count(x):
-            self.rows = count
+        count = _size(x)
+        self.expect_rows(count and math.ceil(count * (1 - kwargs.get("validation_split", 0))))
         history: keras.callbacks.History = super().fit(x, *args, **kwargs)
         return history
 
@@ -139,33 +140,41 @@ class UncertainClassifier(keras.Model):
         Both have the shape (rows, classes). The spread is large for rows unlike those of training.
 
         Args:
-            x: Rows, as an array, a list, a sparse matrix or a DataFrame.
+            x: Rows, as an array, a list, a sparse matrix or a DataFrame, whose columns count by
+                position.
             draws: How often the kernels are drawn.
             seed: Gives other draws than those of `predict`.
         """
         draws = arguments.integer("draws", draws, 2, limits.COUNT)
         seed = self._seed if seed is None else arguments.seed(seed)
-        rows, shape, found = checks.as_array(x), self.input_shape[1:], []
+        rows, shape, found = checks.held_rows(x), self.input_shape[1:], []
         checks.row_shape(rows.shape[1:], shape)
 
-        @backend.jit
-        def moments(state: Any, x: Tensor) -> tuple[Tensor, Tensor]:
-            with keras.StatelessScope(list(zip(self.variables, state, strict=True))):
-                return self._moments(x, draws, seed)
-
-        state = list(map(backend.read, self.variables))
+        given = (
+            list(map(backend.read, self.variables)),
+            ops.convert_to_tensor(draws),
+            random.key(seed),
+        )
         for first in range(0, rows.shape[0], _ROWS_AT_ONCE):
             chunk = checks.dense(rows[first : first + _ROWS_AT_ONCE]).astype(self.dtype)
-            found.append(padding.apply(lambda x: moments(state, x), chunk.reshape(-1, *shape)))
+            found.append(
+                padding.apply(lambda x: self._compiled(x, *given), chunk.reshape(-1, *shape))
+            )
         mean, spread = np.concatenate(found, axis=1)
         return mean, spread
 
     def weight_distribution(self) -> list[probability.Normal]:
         """A TFP `Normal` for each uncertain kernel, bottom first, with the softmax's last."""
-        return [
-            probability.normal(backend.read(kernel), ops.softplus(backend.read(rho)))
-            for kernel, rho in zip(self._kernels(), self._rhos, strict=True)
-        ]
+        laws = []
+        for kernel, rho in zip(self._kernels(), map(backend.read, self._rhos), strict=True):
+            # A frozen layer keeps its spreads too. Keras would warn of a missing gradient.
+            held = rho if kernel.trainable else ops.stop_gradient(rho) + 0 * rho
+            laws.append(probability.normal(backend.read(kernel), ops.softplus(held)))
+        return laws
+
+    def get_layer(self, name: str | None = None, index: int | None = None) -> keras.Layer:
+        """A layer of the `network`."""
+        return self.network.get_layer(name, index)
 
     def export(
         self,
@@ -185,7 +194,7 @@ class UncertainClassifier(keras.Model):
             )
 
         def both(x: Tensor) -> dict[str, Tensor]:
-            return dict(zip(("mean", "spread"), self._moments(x, _DRAWS, self._seed), strict=True))
+            return dict(zip(("mean", "spread"), self._moments(x), strict=True))
 
         endpoints = {"serve": lambda x: both(x)["mean"], "predict_spread": both}
         rows = [keras.InputSpec(self.dtype, self.input_shape, name="x")]
@@ -196,12 +205,33 @@ class UncertainClassifier(keras.Model):
 
     def get_config(self) -> dict[str, Any]:
         network = keras.saving.serialize_keras_object(self.network)
-        own = {"names": list(self._names), "seed": self._seed, "rows": self.rows}
+        own = {
+            "names": list(self._names),
+            "seed": self._seed,
+            "rows": self._rows,
+            "prior_weight": self.prior_weight,
+        }
         return {"name": self.name, "trainable": self.trainable, "network": network, **own}
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
         return cls(**config | {"network": keras.saving.deserialize_keras_object(config["network"])})
+
+    # The next two are not public.
+
+    def start_from(self, scales: Sequence[Any]) -> None:
+        """Sets the kernels' standard deviations, and the prior. The last kernel is a new one."""
+        for index, (kernel, scale) in enumerate(zip(self._kernels(), scales, strict=True)):
+            mean, is_new = backend.to_numpy(kernel), index == len(scales) - 1
+            width = _NEW_PRIOR if is_new else np.sqrt(np.mean(mean**2 + scale**2))
+            self._rhos[index].assign(np.broadcast_to(rho_for(scale), mean.shape))
+            self._prior_means[index].assign(0 * mean if is_new else mean)
+            self._prior_scales[index].assign(width)
+
+    def expect_rows(self, rows: int | None) -> None:
+        """Takes the size of the data that training is about to see."""
+        if rows != self._counted:
+            self._counted, self.train_function = rows, None
 
     def _kernels(self) -> list[backend.Variable]:
         return [self.network.get_layer(name).kernel for name in self._names]
@@ -221,8 +251,14 @@ class UncertainClassifier(keras.Model):
         outputs, after = self.network.stateless_call(*values, x, training=training)
         return outputs, after
 
-    def _moments(self, x: Tensor, draws: int, seed: int) -> tuple[Tensor, Tensor]:
-        laws, key = self.weight_distribution(), random.key(seed)
+    def _moments_at(self, x: Tensor, state: Any, draws: Tensor, key: Tensor) -> Any:
+        with keras.StatelessScope(list(zip(self.variables, state, strict=True))):
+            return self._moments(x, draws, key)
+
+    def _moments(
+        self, x: Tensor, draws: Tensor = _DRAWS, key: Tensor = None
+    ) -> tuple[Tensor, Tensor]:
+        laws, key = self.weight_distribution(), random.key(self._seed) if key is None else key
 
         def add(index: Tensor, moments: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
             mean, squares = moments  # Welford's update keeps a small spread near a mean of 1.
@@ -232,10 +268,10 @@ class UncertainClassifier(keras.Model):
 
         zeros = ops.zeros((ops.shape(x)[0], self.output_shape[-1]), self.dtype)
         mean, squares = ops.fori_loop(0, draws, add, (zeros, zeros))
-        return mean, ops.sqrt(squares / draws)
+        return mean, ops.sqrt(squares / ops.cast(draws, self.dtype))
 
 
-def _count(x: Any) -> int | None:
+def _size(x: Any) -> int | None:
     """The rows of an array, or about those of a stream that knows its number of batches."""
     if hasattr(x, "shape"):
         return int(x.shape[0])

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from keras_rbm import backend
 from keras_rbm._utils import arguments, warnings
 from keras_rbm.backend import Tensor, padding
+from keras_rbm.data import columns
 from keras_rbm.data.batches import Batches
 from keras_rbm.export.uncertain import UncertainClassifier
 from keras_rbm.fine_tuning import rows
@@ -29,7 +30,7 @@ def fine_tune(
     epochs: int | None = None,
     batch_size: int = 100,
     learning_rate: float = 0.005,
-    adversarial: float = 0.2,
+    adversarial_step: float = 0.2,
     weight_decay: float = 0.02,
     input_dropout: float = 0.0,
     label_smoothing: float = 0.0,
@@ -47,12 +48,12 @@ def fine_tune(
 
     Args:
         classifier: A built Keras model that outputs probabilities, as from `to_classifier`.
-        x: Rows, as an array, a list, a sparse matrix or a DataFrame.
+        x: Rows, as an array, a list, a sparse matrix or a DataFrame. Columns count by position.
         y: The class of each row, as an integer from 0 or one-hot. Rows with -1 are left out.
         epochs: Passes over the rows. The default is 20, or 2,000 updates if that is more.
         batch_size: Rows for each update.
         learning_rate: The rate at its peak.
-        adversarial: The step's length, as a fraction of the rows' root mean square distance from
+        adversarial_step: Its length, as a fraction of the rows' root mean square distance from
             their mean. Each column is measured in its standard deviation, or in 0.5 if all values
             lie in [0, 1]. No value moves by more than 0.3 of that or leaves the data's range, and
             codes of categories stay as they are. With 0, training takes half the time.
@@ -60,7 +61,8 @@ def fine_tune(
         input_dropout: The fraction of a row's values that is set to 0, where that means "off".
         label_smoothing: The part of each target that is spread evenly over the classes.
         validation_data: Rows and labels to score after each epoch.
-        callbacks: As for Keras's `fit`. They see a model that wraps the classifier.
+        callbacks: As for Keras's `fit`. Their `model` wraps the classifier, and its `save` saves
+            the classifier. A run that `BackupAndRestore` resumes has other random draws.
         seed: Fixes the order of the rows, and the input dropout.
         verbose: As for Keras's `fit`.
 
@@ -71,13 +73,19 @@ def fine_tune(
         >>> classifier = rbm.to_classifier(10, dropout=0.1)
         >>> fine_tune(classifier, x, y)
     """
+    names, callbacks = columns.names(x), keras.tree.flatten(callbacks or [])
     x, y = rows.labelled(classifier, x, y)
+    if any(getattr(callback, "save_weights_only", False) for callback in callbacks):
+        raise ValueError(
+            "Those weights would be of the model that wraps the classifier in training. Leave "
+            "`save_weights_only` out, and the checkpoint holds the classifier itself."
+        )
     size, seed = arguments.integer("batch_size", batch_size), arguments.seed(seed)
     steps = math.ceil(len(x) / size)
     epochs = arguments.optional_integer("epochs", epochs) or max(
         _EPOCHS, math.ceil(_UPDATES / steps)
     )
-    reach = _Reach.of(x, arguments.number("adversarial", adversarial))
+    reach = _Reach.of(x, arguments.number("adversarial_step", adversarial_step))
     model = _Training(classifier, reach, arguments.fraction("input_dropout", input_dropout), seed)
     model.compile(
         _optimizer(learning_rate, weight_decay, epochs * steps),
@@ -89,11 +97,13 @@ def fine_tune(
     )
     classes, held_out = classifier.output_shape[-1], None
     if validation_data is not None:
+        other_x, other_y = validation_data
+        other_x = columns.matched(other_x, names) if names else other_x
         held_out = _WithTargets(
-            *rows.labelled(classifier, *validation_data), classes, 1000, 1, seed
+            *rows.labelled(classifier, other_x, other_y), classes, 1000, 1, seed
         )
     if isinstance(classifier, UncertainClassifier):
-        classifier.rows = len(x)
+        classifier.expect_rows(len(x))
     before = list(map(backend.to_numpy, classifier.variables))
     try:
         history: keras.callbacks.History = model.fit(
@@ -102,7 +112,7 @@ def fine_tune(
             steps_per_epoch=steps,
             shuffle=False,
             validation_data=held_out,
-            callbacks=[*keras.tree.flatten(callbacks or []), _StopAtNaN()],
+            callbacks=[*callbacks, _StopAtNaN()],
             verbose=verbose,
         )
     except BaseException:
@@ -115,7 +125,7 @@ def fine_tune(
 
 def _check(classifier: keras.Model, x: NDArray[Any], y: NDArray[Any], seed: int) -> None:
     chosen = np.random.default_rng(seed).permutation(len(y))[: check.ROWS]
-    remedy = "Train for longer, at another `learning_rate`, or with less `adversarial` and dropout."
+    remedy = "Train for longer, at another `learning_rate`, or with a shorter `adversarial_step`."
     for problem in labels.poor(padding.apply(classifier, x[chosen]), y[chosen], "training", remedy):
         warnings.warn(problem, warnings.FitWarning)
 
@@ -166,6 +176,10 @@ class _Training(keras.Model):
             x = ops.stop_gradient(self._moved(x, self._slope(x, targets)))
         return self.classifier(self.noise(x, training=training), training=training)
 
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        """What `ModelCheckpoint` calls."""
+        self.classifier.save(*args, **kwargs)
+
     def _slope(self, x: Tensor, targets: Tensor) -> Tensor:
         """That of the loss by the rows. It keeps no state, so the update has the same dropout."""
         # Moves against one draw of uncertain weights would punish all weights above that noise.
@@ -191,13 +205,14 @@ class _WithTargets(Batches):
         super().__init__(
             x, y, np.arange(len(y)), size, epochs * math.ceil(len(y) / size), seed, x.dtype
         )
-        self._classes = classes
+        self._classes, self._size = classes, size
 
     def __getitem__(self, index: int) -> tuple[Any, ...]:
         x, y, weights = super().__getitem__(index)
         targets = (y[:, None] == np.arange(self._classes)).astype(x.dtype)
         # Keras divides by all the rows, those of the padding too.
-        return (x, targets), targets, weights / weights.mean()
+        padded = len(x) * math.ceil(len(self._y) / self._size)
+        return (x, targets), targets, weights * (padded / len(self._y))
 
 
 class _StopAtNaN(keras.callbacks.Callback):

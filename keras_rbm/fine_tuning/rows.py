@@ -14,7 +14,7 @@ def labelled(classifier: keras.Model, x: Any, y: Any) -> tuple[NDArray[Any], NDA
     """The rows that have a label, in the classifier's shape and dtype, and their classes."""
     if hasattr(classifier, "to_classifier"):
         raise ValueError("Expected a classifier. Pass the model's `to_classifier(classes)`.")
-    given, shape = checks.as_array(x), classifier.input_shape[1:]
+    given, shape = checks.held_rows(x), classifier.input_shape[1:]
     checks.row_shape(given.shape[1:], shape)
     codes = labels.codes(y, given.shape[0], classifier.output_shape[-1])
     if not (known := codes != labels.NONE).any():

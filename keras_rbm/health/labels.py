@@ -28,7 +28,9 @@ def problems(stages: Stages, training: NDArray[Any], held_out: NDArray[Any] | No
     if (found := _of_rows(stages, training, "training", remedy)) or held_out is None:
         return found
     remedy = "Use fewer epochs or units, more labels, or a larger `generative_weight`."
-    return _of_rows(stages, held_out, "validation", remedy) if len(held_out) else []
+    if not len(held_out):
+        return ["No labels: every validation row has the label -1, so its logs of 0 mean nothing."]
+    return _of_rows(stages, held_out, "validation", remedy)
 
 
 def _of_rows(stages: Stages, rows: NDArray[Any], kind: str, remedy: str) -> list[str]:
@@ -41,6 +43,11 @@ def poor(probabilities: NDArray[Any], y: NDArray[Any], kind: str, remedy: str) -
     own = probabilities[np.arange(len(y)), y]
     loss = -np.log(np.maximum(own, np.finfo(own.dtype).tiny)).mean()
     entropy = entr(np.bincount(y) / len(y)).sum()
+    if not entropy and kind == "training":
+        return [
+            f"One class: all the labelled rows that were checked have the class {y[0]}. The label "
+            "-1 marks a row with no label, so number the classes from 0."
+        ]
     if not entropy or loss < (1 - _LEAST_GAIN) * entropy:
         return []
     return [

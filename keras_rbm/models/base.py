@@ -234,7 +234,10 @@ class BoltzmannModel(keras.Model):
         steps: int | None = None,
         callbacks: Any = None,
     ) -> NDArray[Any]:
-        """The hidden means, of shape (rows, units). A progress bar needs `verbose=1`."""
+        """The hidden means, (rows, units), or a `ClassRBM`'s class probabilities.
+
+        A progress bar needs `verbose=1`.
+        """
         batch_size = arguments.optional_integer("batch_size", batch_size)
         options = batch_size, arguments.optional_integer("steps", steps), callbacks, verbose
         outputs: NDArray[Any] = evaluation.predict(self, self._stages.adapter(x), *options)

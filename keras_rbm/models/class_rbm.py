@@ -132,17 +132,21 @@ class ClassRBM(UndirectedModel):
             label = arguments.integer("label", label, 0, self.layer.store.settings.classes - 1)
         return sampling.sample(Stages(self.stages, label), count, steps, seed, start, clamp)
 
-    def to_classifier(self, classes: int | None = None, **options: Any) -> keras.Model:
+    def to_classifier(
+        self, classes: int | None = None, *, dropout: float = 0.0, uncertain: bool = False
+    ) -> keras.Model:
         """An uncompiled model of stock Keras layers and operations that gives what `predict` gives.
 
-        W and b are a copy that can be trained further, and U and d are constants.
+        W and b are a copy that can be trained further, and U and d are constants. It reads a
+        DataFrame's columns by position.
 
         Args:
             classes: If it is given, it must be the model's own number.
-            **options: None apply: the model is a classifier already.
+            dropout: Must be 0, since the model is a classifier already.
+            uncertain: Must be False.
         """
         own = self.layer.store.settings.classes
-        if classes not in (None, own) or any(options.values()):
+        if classes not in (None, own) or dropout or uncertain:
             raise ValueError(
                 f"A ClassRBM gives its own {own} classes, with no dropout or draws. Call "
                 "`to_classifier()`; with uncertain weights, `predict_spread` gives a spread."

@@ -45,7 +45,7 @@ class UndirectedModel(BoltzmannModel):
         if not self._stages.has_pseudo_likelihood():
             raise ValueError(
                 "A pseudo-likelihood needs discrete visible units of one type, one hidden layer, "
-                "no dropout and no `allow_missing`. Use `log_likelihood` or `evaluate`."
+                "no labels, no dropout and no `allow_missing`. Use `log_likelihood` or `evaluate`."
             )
         return self._stages.pseudo_likelihoods(self._stages.adapter(x).states())
 

@@ -68,6 +68,7 @@ class Fit:
     ) -> keras.callbacks.History:
         model, given = self._model, backups.guarded(keras.tree.flatten(callbacks or []))
         self._warn_of_misuse(given)
+        self.trainer.monitors.direct(given)
         if self.trainer.automatic_steps:
             model.steps_per_execution = executions.automatic_steps(self.data.values, given, True)
         epochs = min(sum(self.epochs), keras.config.max_epochs() or sum(self.epochs))

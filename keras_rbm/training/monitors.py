@@ -32,6 +32,13 @@ class Monitors:
         names = [*_OF_LABELS] * with_labels + [*self._measured, *sampler_logs]
         self.metrics = {name: _Mean(name=name) for name in names}
 
+    def direct(self, callbacks: Sequence[Any]) -> None:
+        """Tells callbacks which way a log of the labels improves, as Keras would for its own."""
+        for callback in callbacks:
+            name = str(getattr(callback, "monitor", "")).removeprefix("val_")
+            if name in _OF_LABELS.keys() & self.metrics and getattr(callback, "mode", "") == "auto":
+                callback.mode = "max" if name == "accuracy" else "min"
+
     def watch_labels(self, store: Store, x: Tensor, y: Tensor, weights: Tensor) -> None:
         """Measures the rows that have a label."""
         stage = store.stage()
