@@ -1,6 +1,5 @@
 """The parameters and means that training starts from, given the data's moments."""
 
-import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -86,17 +85,13 @@ def _balanced(machine: Machine, row: Tensor, keep: float) -> tuple[Machine, list
     visible, *above = machine.layers
     mean = visible.signal(row)
     layers = [visible.bind(bias=visible.bind(bias=0 * visible.bias).field_for(mean))]
-    starts = [above[0].initial_bias, *map(_upper_bias, above[1:], machine.sizes[2:])]
+    # Above the first layer, sparser codes leave mean field a tighter bound.
+    starts = (min(depth, 2) * units.initial_bias for depth, units in enumerate(above, 1))
     layers += [u.bind(bias=ops.full_like(u.bias, b)) for u, b in zip(above, starts, strict=True)]
     hidden = zip(layers[1:], machine.base[1:], strict=True)
     means = [mean, *(keep * units.mean(ops.zeros_like(field)[None])[0] for units, field in hidden)]
     machine = machine.replace(layers=tuple(layers))
     return machine.shifted([-field for field in input_fields(machine.couplings, means)]), means
-
-
-def _upper_bias(units: Units, size: int) -> float:
-    """Above the first layer sparser codes leave mean field a tighter bound, if enough stay on."""
-    return units.initial_bias * min(max(math.log(size, 30), 1.5), 2)
 
 
 def _means_under(machine: Machine, settings: Settings, data: Moments, dtype: str) -> list[Tensor]:
