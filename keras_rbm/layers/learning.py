@@ -20,16 +20,16 @@ def loss(
     weights: Tensor,
     training: bool,
     xla: bool = False,
-    dependence: Tensor | None = None,
+    with_dependence: bool = False,
 ) -> tuple[Tensor, Logs]:
     """The layer's whole objective on visible states and any labels, and the sampler's logs.
 
     In training the chains and the running means move on. All else joins no replicas, so `xla` can
-    compile it under a strategy. `dependence` is the factor on that term of a DBM's objective.
+    compile it under a strategy. `with_dependence` adds that term to a DBM's objective.
     """
 
     def evaluate(
-        x: Tensor, y: Tensor | None, weights: Tensor, dependence: Tensor | None
+        x: Tensor, y: Tensor | None, weights: Tensor
     ) -> tuple[Tensor, Phases, SamplerState, Logs]:
         machine, draws = noisy_machine(store, x)
         phases, state, logs = _phases(store, machine, x, y, weights, training)
@@ -40,14 +40,11 @@ def loss(
         if discriminative:
             whole = ops.stop_gradient(network.Stage(machine, store.inference).completed(x))
             value += discriminative * labels.cross_entropy(machine, whole, y, weights)
-        if dependence is not None:
-            gain = objective.dependence(machine, phases, store.step_key("dependence"))
-            value -= ops.cast(dependence, gain.dtype) * gain
+        if with_dependence:
+            value -= objective.dependence(machine, phases, store.step_key("dependence"))
         return value, phases, state, logs
 
-    value, phases, state, logs = (backend.jit(evaluate) if xla else evaluate)(
-        x, y, weights, dependence
-    )
+    value, phases, state, logs = (backend.jit(evaluate) if xla else evaluate)(x, y, weights)
     if training:
         _commit(store, phases, state)
     return value, logs

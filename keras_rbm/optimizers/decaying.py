@@ -35,10 +35,6 @@ class Decaying(Planned):
         self._start.assign(max(now - math.ceil(done * steps / per_update), 0))
         self._horizon.assign(now + math.ceil(left * steps / per_update))
 
-    def fraction_of_rate(self) -> Tensor:
-        """How far the rate has decayed, which other parts of a step can follow."""
-        return self._decay()
-
     def _decay(self) -> Tensor:
         """The factor on `learning_rate` for the next update."""
         now, start, horizon = (

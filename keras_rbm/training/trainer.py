@@ -128,7 +128,7 @@ class Trainer:
             weights,
             training,
             self.xla_in_part,
-            self._dependence() if training else None,
+            training and self._has_dependence(),
         )
         if training:
             self.monitors.record(logs, 1)
@@ -174,11 +174,10 @@ class Trainer:
         weights, mean = ops.cast(ops.ravel(sample_weight), dtype), _mean_weight.get()
         return weights / (weighting.mass(weights) if mean is None else mean)
 
-    def _dependence(self) -> Tensor | None:
-        """The factor on `objective.dependence`, which fades so that the end suits mean field."""
+    def _has_dependence(self) -> bool:
+        """Whether to add `objective.dependence`. Keras's optimisers get the published algorithm."""
         optimizer = planned.innermost(getattr(self.model, "optimizer", None))
-        deep = depth(self.learner.settings.types) > 1
-        return optimizer.fraction_of_rate() if deep and isinstance(optimizer, Decaying) else None
+        return depth(self.learner.settings.types) > 1 and isinstance(optimizer, Decaying)
 
     def _idle_layers(self) -> list[BoltzmannLayer]:
         return [layer for index, layer in enumerate(self.layers) if index != self.current]
