@@ -53,16 +53,17 @@ def gain(variable: Variable) -> float:
     return variable.gain if isinstance(variable, Parameter) else 1.0
 
 
-def boost_for(types: Sequence[Units], sizes: Sequence[int], jumps: bool) -> float:
+def boost_for(types: Sequence[Units], sizes: Sequence[int], jumps: bool, missing: bool) -> float:
     """A further factor, early in training, for a machine with these numbers of signals.
 
     Few units need large weights, which at the plain rate take tens of thousands of updates. Chains
-    that cannot jump would freeze on the way.
+    that cannot jump would freeze on the way. A DBM that draws `missing` values learns from its own
+    errors, and at larger steps they grow.
     """
     if not jumps or any(units.tail for units in types):
         return 1.0
     if depth(types) > 1:
-        return _DEEP_BOOST
+        return 1.0 if missing else _DEEP_BOOST
     return min(max(_BRISK / (sizes[1] * math.sqrt(sizes[0])), 1.0), _MOST_BOOST)
 
 

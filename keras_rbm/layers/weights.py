@@ -55,7 +55,9 @@ class MachineWeights:
         for index, name in enumerate(_numbered("kernel", len(settings.counts))):
             self._add_kernel(variables, name, index, next(seeds))
         self._units = [self._add_units(variables, n, i, next(seeds)) for i, n in enumerate(names)]
-        boost = multipliers.boost_for(settings.types, self.sizes, settings.sampler.jumps)
+        boost = multipliers.boost_for(
+            settings.types, self.sizes, settings.sampler.jumps, settings.allow_missing
+        )
         for weight in (*self._kernels, *(own["bias"] for own in self._units)):
             weight.boost = boost
         named = dict(zip(names, self.sizes, strict=True))

@@ -66,7 +66,7 @@ class DecayingRMSprop(Decaying, keras.optimizers.RMSprop):
     Large binary RBMs use that rate as it is. In other models each weight has a multiple of it: more
     for real-valued units, less for a large kernel that touches them or joins two hidden layers.
     If the chains jump, a small discrete RBM gets up to 12 times as much at first, and a discrete
-    DBM 2.5 times. That boost falls as 1 / √(1 + t / 2000), down to 1.
+    DBM of whole rows 2.5 times. That boost falls as 1 / √(1 + t / 2000), down to 1.
 
     `learning_rate` stays a plain variable, so that callbacks can set it.
     """
