@@ -42,15 +42,10 @@ def rbm() -> keras.Model:
 
 
 def dbm() -> keras.Model:
-    model, final = (
-        kr.DBM([500, 1000], sampler=kr.samplers.PersistentCD(5), mean_field_steps=steps, seed=0)
-        for steps in (5, 20)
-    )
+    model = kr.DBM([500, 1000], sampler=kr.samplers.PersistentCD(3), mean_field_steps=5, seed=0)
     model.compile()
-    model.fit(binarised(), epochs=15, **resumable("dbm"))
-    final.build((None, 28, 28))  # More sweeps tighten the bound, but would slow training.
-    final.set_weights(model.get_weights())
-    return final
+    model.fit(binarised(), epochs=5, **resumable("dbm"))
+    return model
 
 
 def classifier() -> keras.Model:
