@@ -38,8 +38,8 @@ def test_the_records_have_the_settings_that_the_script_uses(name):
 @pytest.mark.parametrize("name", PAPERS)
 def test_every_cell_has_a_record_for_each_of_its_seeds(name):
     plan, folder = PAPERS[name][0], DOCS / "records" / name
-    measured = set(plan.SCHEDULES) - {"smoke", "paper"}
-    for cell in itertools.product(plan.DATA, plan.MODELS, measured):
+    begun = {(each["data"], each["model"], each["schedule"]) for each in records.results(folder)}
+    for cell in {*itertools.product(plan.DATA, plan.MODELS, ["default"]), *begun}:
         settings, seeds = plan.plan(*cell) or (None, 0)
         for seed in range(seeds):
             assert records.Run(*cell, seed, "test", settings).path(folder).exists()

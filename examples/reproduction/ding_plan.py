@@ -3,6 +3,7 @@
 import dataclasses
 
 from reproduction.ding import MODELS, Settings, measure
+from reproduction.training import Tuning
 
 __all__ = ["DATA", "MODELS", "SCHEDULES", "measure", "plan"]
 
@@ -58,8 +59,19 @@ _BY_TREATMENT = {
 _BY_SCHEDULE = {
     "smoke": {"rows": 200, "layer_epochs": 2, "joint_epochs": 2, "tuning_epochs": 20},
     "default": {},
-    "long": {"joint_epochs": 60, "tuning_epochs": 90, "hidden_dropout": 0.4, "input_dropout": 0.3},
+    # The defaults of `fine_tune`, with the dropout that they were chosen for.
+    "long": {
+        "tuning_batch": 100,
+        "tuning_rate": 0.005,
+        "weight_decay": 0.02,
+        "hidden_dropout": 0.1,
+        "input_dropout": 0.0,
+        "smoothing": 0.0,
+        "adversarial": 0.2,
+    },
     "paper": {
+        **dataclasses.asdict(Tuning()),  # Conjugate gradient uses none of the chosen ones.
+        "sampler": "cd",
         "layer_epochs": 200,
         "joint_epochs": 300,
         "mean_field_steps": 10,
@@ -67,17 +79,17 @@ _BY_SCHEDULE = {
         "tuning_epochs": 100,
     },
 }
-# The cells that have a long schedule: on MNIST, the model that does best on MNIST-Basic.
-_LONG = [("mnist", "dbm")]
+_BY_CELL = {("mnist", "long"): {"tuning_epochs": 20}}
 
 
 def plan(data: str, model: str, schedule: str) -> tuple[Settings, int] | None:
     kind = MODELS[model]
-    if (data, kind.family) not in _BY_FAMILY or (schedule == "long" and (data, model) not in _LONG):
+    if (data, kind.family) not in _BY_FAMILY:
         return None
     chosen = _BY_DATA[data] | _BY_FAMILY[data, kind.family] | _BY_SCHEDULE[schedule]
-    chosen |= _BY_TREATMENT.get(kind.treatment, {})
+    chosen |= _BY_CELL.get((data, schedule), {}) | _BY_TREATMENT.get(kind.treatment, {})
     settings = Settings(sizes=_SIZES[kind.family], **chosen)
     if schedule == "smoke":
         return dataclasses.replace(settings, sizes=tuple(n // 20 for n in settings.sizes)), 1
-    return settings, 3 if kind.family == "rbm" or data == "rectangles" else 1
+    quick = schedule != "paper" and (kind.family == "rbm" or data == "rectangles")
+    return settings, 3 if quick else 1

@@ -44,7 +44,8 @@ def _row(kind: Model, published: int | None, runs: list[Record]) -> list[object]
         if kind.family == "dbm":
             epochs.append(settings["joint_epochs"])
     epochs.append(settings["tuning_epochs"])
-    tuning = "Conjugate gradient" if settings["conjugate_gradient"] else "Adam, dropout"
+    tuning = "Adam, adversarial" if settings["adversarial"] else "Adam, dropout"
+    tuning = "Conjugate gradient" if settings["conjugate_gradient"] else tuning
     shown = [published or "–", _count(runs), reached, " + ".join(map(str, epochs)), tuning]
     return [kind.title, *shown, *tables.cost(runs)]
 
