@@ -11,7 +11,7 @@ from sklearn.metrics import log_loss
 import keras_rbm as kr
 from keras_rbm.fine_tuning import adversarial, fine_tune
 from tests.oracle import Oracle, all_states
-from tests.support import array, assert_same, compiled, patterns, rbm_of, tensor
+from tests.support import array, assert_same, compiled, patterns, rbm_of, run_python, tensor
 
 ORACLE = Oracle.random((3, 2))
 X = np.random.default_rng(0).integers(2, size=(200, 6)).astype("float32")
@@ -31,7 +31,8 @@ def accuracy(classifier, x, y):
     return np.mean(array(classifier(x)).argmax(axis=1) == y)
 
 
-@pytest.mark.parametrize("is_uncertain", [False, pytest.param(True, marks=pytest.mark.both)])
+@pytest.mark.both
+@pytest.mark.parametrize("is_uncertain", [False, True])
 def test_it_learns_a_class_that_rests_on_two_columns(is_uncertain):
     classifier = untuned(dropout=0.05, uncertain=is_uncertain)
     history = fine_tune(classifier, X, Y, epochs=40, batch_size=10, learning_rate=0.05, verbose=0)
@@ -196,7 +197,7 @@ def test_each_kernel_of_a_deep_model_keeps_its_spreads():
 
 
 @pytest.mark.both
-def test_it_is_saved_whole_and_served(tmp_path, tf):
+def test_it_is_saved_whole_and_served_without_keras(tmp_path, tf):
     classifier, x = uncertain(dropout=0.1), all_states(3).astype("float32")
     classifier.rows = 7
     classifier.save(tmp_path / "classifier.keras")
@@ -204,10 +205,19 @@ def test_it_is_saved_whole_and_served(tmp_path, tf):
     assert_same(loaded.get_weights(), classifier.get_weights())
     assert loaded.rows == 7
     loaded.export(tmp_path / "served", verbose=False)
-    served = tf.saved_model.load(tmp_path / "served")
-    both, (mean, spread) = served.predict_spread(x), classifier.predict_spread(x)
-    found = [both["mean"], both["spread"], served.serve(x)]
-    np.testing.assert_allclose(found, [mean, spread, mean], atol=1e-5)
+    np.save(tmp_path / "x.npy", x)
+    run_python(
+        """
+        import numpy as np, tensorflow as tf
+        model, x = tf.saved_model.load(sys.argv[1] + "/served"), np.load(sys.argv[1] + "/x.npy")
+        both = model.predict_spread(x)
+        np.save(sys.argv[1] + "/out.npy", [both["mean"], both["spread"], model.serve(x)])
+        """,
+        tmp_path,
+        without=["keras_rbm", "tensorflow_probability"],
+    )
+    mean, spread = classifier.predict_spread(x)
+    np.testing.assert_allclose(np.load(tmp_path / "out.npy"), [mean, spread, mean], atol=1e-5)
 
 
 def test_what_cannot_be_uncertain_is_refused():
