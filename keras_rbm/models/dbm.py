@@ -19,7 +19,7 @@ class DBM(UndirectedModel):
 
     `fit` trains all layers together. It infers the hidden layers by mean field, and takes the
     negative phase from persistent or tempered chains, by default of five sweeps. The default
-    optimiser also brings in a fading term that keeps the upper layers at work.
+    optimiser also brings in a term that keeps the upper layers at work.
 
     Args:
         units: Size of each hidden layer, bottom first.
