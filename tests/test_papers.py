@@ -98,6 +98,17 @@ def test_conjugate_gradient_finds_the_optimum_of_a_convex_problem():
         kr.fine_tuning.conjugate_gradient(kr.RBM(2), X, labels)
 
 
+def test_conjugate_gradient_leaves_a_classifier_that_has_learnt_its_rows():
+    classifier = keras.Sequential([keras.Input((1,)), keras.layers.Dense(2, "softmax")])
+    start = [np.array([[0, 29.0]]), np.array([0, -14.5])]  # Each row's loss is exp(-14.5).
+    classifier.set_weights(start)
+    (loss,) = kr.fine_tuning.conjugate_gradient(
+        classifier, [[0], [1]], [0, 1], epochs=1, verbose=False
+    )
+    assert loss == pytest.approx(np.exp(-14.5), rel=0.2)
+    assert_same(classifier.get_weights(), start)
+
+
 def test_a_dbms_classifier_tunes_its_last_sweep_and_keeps_mean_field_frozen():
     classifier = kr.DBM.from_parameters(
         Oracle.random((6, 4, 3)).parameters(), seed=0

@@ -15,6 +15,9 @@ from keras_rbm.backend import Tensor
 from keras_rbm.export.uncertain import UncertainClassifier
 from keras_rbm.fine_tuning.rows import labelled
 
+# Keras clips probabilities at 1e-7 from 1. Near that loss a line search takes many looks and fails.
+_LEAST_LOSS = 1e-6
+
 
 def conjugate_gradient(
     classifier: keras.Model,
@@ -30,7 +33,8 @@ def conjugate_gradient(
     """Lowers a classifier's cross-entropy, in place, by SciPy's Polak–Ribière method.
 
     Each large batch gets a few line searches, as in Hinton and Salakhutdinov (2006) and Ding et
-    al. (2016). A line search needs the same loss at every look, so dropout is off.
+    al. (2016). A line search needs the same loss at every look, so dropout is off. A batch
+    whose loss is below 10⁻⁶ counts as learnt, and changes nothing.
 
     Args:
         classifier: A built Keras model that outputs probabilities, as from `to_classifier`.
@@ -87,7 +91,8 @@ class _Problem:
 
     def __call__(self, point: NDArray[Any], x: Tensor, y: Tensor) -> tuple[float, NDArray[Any]]:
         loss, gradients = self._compiled(self._split(point), self._frozen, x, y)
-        return float(backend.to_numpy(loss)), _joined(gradients)
+        value = float(backend.to_numpy(loss))
+        return value, np.zeros_like(point) if abs(value) < _LEAST_LOSS else _joined(gradients)
 
     def start(self) -> NDArray[Any]:
         return _joined(self._weights)
