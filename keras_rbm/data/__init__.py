@@ -6,7 +6,7 @@ from typing import Any
 
 import keras
 
-from keras_rbm.data import streams
+from keras_rbm.data import checks, streams
 from keras_rbm.data.adapter import Adapter
 from keras_rbm.data.arrays import ArrayAdapter
 from keras_rbm.data.batch import Batch
@@ -20,6 +20,27 @@ def adapter_for(data: Any, schema: Schema, y: Any = None, sample_weight: Any = N
         if weights is not None:
             raise ValueError("The data has weights already. Leave `sample_weight` out.")
         weights = sample_weight
+    if adapter := _stream_adapter(x):
+        if weights is not None:
+            raise ValueError(
+                "`sample_weight` needs an array. Have a stream yield (x, label, weights), with "
+                "any label."
+            )
+        return adapter(x, schema)
+    return ArrayAdapter(Batch(x, labels if y is None else y, weights), schema)
+
+
+def held_rows(x: Any) -> Any:
+    """`checks.as_array`, for a call that takes no stream."""
+    if _stream_adapter(x):
+        raise ValueError(
+            f"Expected rows in memory; received a {type(x).__name__}. Pass an array, a list, a "
+            "sparse matrix or a DataFrame."
+        )
+    return checks.as_array(x)
+
+
+def _stream_adapter(x: Any) -> type[Adapter] | None:
     # Whoever holds a tf.data.Dataset has imported TensorFlow; JAX users may not have it.
     datasets = tf.data.Dataset if (tf := sys.modules.get("tensorflow")) else ()
     kinds: list[tuple[Any, type[Adapter]]] = [
@@ -27,12 +48,4 @@ def adapter_for(data: Any, schema: Schema, y: Any = None, sample_weight: Any = N
         (keras.utils.PyDataset, streams.PyDatasetAdapter),
         (Iterator, streams.GeneratorAdapter),
     ]
-    for kind, adapter in kinds:
-        if isinstance(x, kind):
-            if weights is not None:
-                raise ValueError(
-                    "`sample_weight` needs an array. Have a stream yield (x, label, weights), with "
-                    "any label."
-                )
-            return adapter(x, schema)
-    return ArrayAdapter(Batch(x, labels if y is None else y, weights), schema)
+    return next((adapter for kind, adapter in kinds if isinstance(x, kind)), None)

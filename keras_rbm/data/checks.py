@@ -1,10 +1,8 @@
 """Turning one batch into numbers, and the errors for batches that will not do."""
 
 import math
-from collections.abc import Iterator
 from typing import Any
 
-import keras
 import numpy as np
 import scipy.sparse
 from keras import ops
@@ -50,16 +48,6 @@ def as_array(x: Any) -> Any:
             "single row, x[:, None] for a single feature, or `.batch(n)` for a tf.data.Dataset."
         )
     return array
-
-
-def held_rows(x: Any) -> Any:
-    """`as_array`, for a call that takes no stream."""
-    if hasattr(x, "element_spec") or isinstance(x, Iterator | keras.utils.PyDataset):
-        raise ValueError(
-            f"Expected rows in memory; received a {type(x).__name__}. Pass an array, a list, a "
-            "sparse matrix or a DataFrame."
-        )
-    return as_array(x)
 
 
 def row_shape(received: tuple[int, ...], expected: tuple[int, ...]) -> None:

@@ -14,7 +14,7 @@ from keras_rbm import backend, random
 from keras_rbm._utils import arguments, files, limits
 from keras_rbm.backend import Tensor, padding, probability
 from keras_rbm.couplings.uncertainty import rho_for
-from keras_rbm.data import checks
+from keras_rbm.data import checks, held_rows
 from keras_rbm.data.batch import Batch
 from keras_rbm.export import saved_model
 
@@ -147,7 +147,7 @@ class UncertainClassifier(keras.Model):
         """
         draws = arguments.integer("draws", draws, 2, limits.COUNT)
         seed = self._seed if seed is None else arguments.seed(seed)
-        rows, shape, found = checks.held_rows(x), self.input_shape[1:], []
+        rows, shape, found = held_rows(x), self.input_shape[1:], []
         checks.row_shape(rows.shape[1:], shape)
 
         given = (

@@ -7,14 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keras_rbm import backend
-from keras_rbm.data import checks, labels
+from keras_rbm.data import checks, held_rows, labels
 
 
 def labelled(classifier: keras.Model, x: Any, y: Any) -> tuple[NDArray[Any], NDArray[np.int32]]:
     """The rows that have a label, in the classifier's shape and dtype, and their classes."""
     if hasattr(classifier, "to_classifier"):
         raise ValueError("Expected a classifier. Pass the model's `to_classifier(classes)`.")
-    given, shape = checks.held_rows(x), classifier.input_shape[1:]
+    given, shape = held_rows(x), classifier.input_shape[1:]
     checks.row_shape(given.shape[1:], shape)
     codes = labels.codes(y, given.shape[0], classifier.output_shape[-1])
     if not (known := codes != labels.NONE).any():
