@@ -100,12 +100,12 @@ def test_conjugate_gradient_finds_the_optimum_of_a_convex_problem():
 
 def test_conjugate_gradient_leaves_a_classifier_that_has_learnt_its_rows():
     classifier = keras.Sequential([keras.Input((1,)), keras.layers.Dense(2, "softmax")])
-    start = [np.array([[0, 29.0]]), np.array([0, -14.5])]  # Each row's loss is exp(-14.5).
+    start = [np.array([[0, 24.0]]), np.array([0, -12.0])]  # Each row's loss is exp(-12).
     classifier.set_weights(start)
     (loss,) = kr.fine_tuning.conjugate_gradient(
         classifier, [[0], [1]], [0, 1], epochs=1, verbose=False
     )
-    assert loss == pytest.approx(np.exp(-14.5), rel=0.2)
+    assert loss == pytest.approx(np.exp(-12), rel=0.05)
     assert_same(classifier.get_weights(), start)
 
 

@@ -15,8 +15,8 @@ from keras_rbm.backend import Tensor
 from keras_rbm.export.uncertain import UncertainClassifier
 from keras_rbm.fine_tuning.rows import labelled
 
-# Keras clips probabilities at 1e-7 from 1. Near that loss a line search takes many looks and fails.
-_LEAST_LOSS = 1e-6
+# A probability near 1 is rounded to 1e-7. Below this loss, line searches take many looks and fail.
+_LEAST_LOSS = 1e-5
 
 
 def conjugate_gradient(
@@ -34,7 +34,7 @@ def conjugate_gradient(
 
     Each large batch gets a few line searches, as in Hinton and Salakhutdinov (2006) and Ding et
     al. (2016). A line search needs the same loss at every look, so dropout is off. A batch
-    whose loss is below 10⁻⁶ counts as learnt, and changes nothing.
+    whose loss is below 10⁻⁵ counts as learnt, and changes nothing.
 
     Args:
         classifier: A built Keras model that outputs probabilities, as from `to_classifier`.
