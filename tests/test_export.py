@@ -1,8 +1,10 @@
 import keras
 import numpy as np
 import pytest
+from scipy.special import expit
 
 import keras_rbm as kr
+from tests.oracle import Oracle
 from tests.support import array, assert_same, patterns, run_python, trained
 
 pytestmark = pytest.mark.both
@@ -167,6 +169,25 @@ def test_every_kind_of_model_leaves_the_package_with_its_results(tmp_path, tf):
             assert set(found) == set(expected)
             for key, value in expected.items():
                 np.testing.assert_allclose(found[key], value, atol=1e-4, err_msg=f"{name} {key}")
+
+
+def test_without_top_down_input_a_dbms_classifier_is_feed_forward(tmp_path):
+    oracle = Oracle.random((12, 4, 3))
+    dbm = kr.DBM.from_parameters(oracle.parameters())
+    dbm.to_classifier(2, top_down=False).save(tmp_path / "classifier.keras")
+    classifier = keras.saving.load_model(tmp_path / "classifier.keras")
+    assert len(classifier.weights) == len(classifier.trainable_weights) == 6
+
+    (lower, upper), (_, first, second) = oracle.kernels, oracle.biases
+    # The usual state of the top layer stands in for its mean field.
+    usual = expit(second + array(dbm.layer.store.weights.machine().base[2]))
+    rows = X.reshape(-1, 12)
+    expected = expit(expit(rows @ lower + upper @ usual + first) @ upper + second)
+    features = keras.Model(classifier.input, classifier.get_layer("features").output)
+    np.testing.assert_allclose(array(features(rows)), expected, atol=1e-5)
+    assert abs(expected - dbm.predict(rows)).max() > 0.01
+    with pytest.raises(ValueError, match="`top_down` must be"):
+        dbm.to_classifier(2, top_down="no")
 
 
 def test_dropout_acts_on_a_classifier_only_while_it_trains(rbm):

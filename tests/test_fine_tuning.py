@@ -191,9 +191,10 @@ def test_each_kernel_of_a_deep_model_keeps_its_spreads():
     scales = [rng.uniform(0.1, 1, each["kernel"].shape) for each in values]
     values = [each | {"kernel_scale": scale} for each, scale in zip(values, scales, strict=True)]
     dbm = kr.DBM.from_parameters(values, weight_uncertainty=True, mean_field_steps=2)
-    laws = dbm.to_classifier(2, uncertain=True).weight_distribution()
-    for law, scale in zip(laws[:-1], [*scales, scales[1].T], strict=True):
-        np.testing.assert_allclose(array(law.stddev()), scale, rtol=1e-5)
+    for top_down, expected in {True: [*scales, scales[1].T], False: scales}.items():
+        laws = dbm.to_classifier(2, uncertain=True, top_down=top_down).weight_distribution()
+        for law, scale in zip(laws[:-1], expected, strict=True):
+            np.testing.assert_allclose(array(law.stddev()), scale, rtol=1e-5)
 
 
 @pytest.mark.both

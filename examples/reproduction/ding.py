@@ -78,7 +78,10 @@ def measure(run: Run, cache: Path) -> Record:
             figures["reconstruction"] = round(float(squares.sum(dtype="float64")))
 
     def tuned() -> keras.Model:
-        classifier = model.to_classifier(classes, dropout=settings.hidden_dropout)
+        # A DBM's frozen sweeps cannot learn to withstand adversarial steps.
+        classifier = model.to_classifier(
+            classes, dropout=settings.hidden_dropout, top_down=not settings.adversarial
+        )
         options = stages.fit_options(len(train[0]))
         return training.fine_tuned(classifier, train, settings, seed=run.seed, **options)
 

@@ -1,5 +1,6 @@
 """A network's features under a softmax, in stock Keras."""
 
+import dataclasses
 import itertools
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 from keras_rbm import backend
 from keras_rbm._utils import arguments, limits
 from keras_rbm.backend import Tensor
+from keras_rbm.core.network import Stage
 from keras_rbm.export import tracing
 from keras_rbm.export.uncertain import UncertainClassifier
 from keras_rbm.layers.stages import Stages
@@ -18,12 +20,14 @@ _HEAD_SCALE = 0.03
 
 
 @backend.full_precision()
-def to_classifier(stages: Stages, classes: int, dropout: float) -> keras.Model:
+def to_classifier(stages: Stages, classes: int, dropout: float, top_down: bool) -> keras.Model:
     """The features under a new softmax layer, with copied weights."""
     whole, bottom, dtype = stages.network(), stages.bottom, stages.bottom.dtype
     classes = arguments.integer("classes", classes, least=2)
     limits.require("classes", classes, stages.top.settings.features, "Lower `classes`.")
     dropout = arguments.fraction("dropout", dropout)
+    if not arguments.flag("top_down", top_down):  # The first sweep reads constants from above.
+        whole = tuple(Stage(own, dataclasses.replace(how, steps=1)) for own, how in whole)
     seeds = itertools.count(int(backend.to_numpy(bottom.key("classifier"))[0]) % 2**30)
     head = keras.layers.Dense(
         classes,
@@ -42,10 +46,10 @@ def to_classifier(stages: Stages, classes: int, dropout: float) -> keras.Model:
 
 
 @backend.full_precision()
-def uncertain(stages: Stages, classes: int, dropout: float) -> UncertainClassifier:
+def uncertain(stages: Stages, classes: int, dropout: float, top_down: bool) -> UncertainClassifier:
     """The same, with the distribution of each uncertain kernel."""
     stages.posteriors()
-    network, numbers = to_classifier(stages, classes, dropout), itertools.count(1)
+    network, numbers = to_classifier(stages, classes, dropout, top_down), itertools.count(1)
     scales: dict[str, Any] = {}
     names = {layer.name for layer in network.layers}
     for weights in (store.weights for store in stages.stores):

@@ -396,7 +396,7 @@ class BoltzmannModel(keras.Model):
         return scoring.slab_distribution(self._stages, x)
 
     def to_classifier(
-        self, classes: int, *, dropout: float = 0.0, uncertain: bool = False
+        self, classes: int, *, dropout: float = 0.0, uncertain: bool = False, top_down: bool = True
     ) -> keras.Model:
         """An uncompiled model of stock Keras layers and operations, with a copy of the weights.
 
@@ -407,10 +407,13 @@ class BoltzmannModel(keras.Model):
             dropout: The fraction of each hidden layer that is dropped while the classifier trains.
             uncertain: Whether uncertain kernels keep their distributions, and not just their means.
                 The result is then a `fine_tuning.UncertainClassifier` around the stock model.
+            top_down: Whether a DBM's hidden layers also see the mean field of those above. If
+                False, "features" is the first sweep alone: a feed-forward network, which
+                `fine_tune` trains faster. Other models have no such input.
         """
         if arguments.flag("uncertain", uncertain):
-            return classifier.uncertain(self._stages, classes, dropout)
-        return classifier.to_classifier(self._stages, classes, dropout)
+            return classifier.uncertain(self._stages, classes, dropout, top_down)
+        return classifier.to_classifier(self._stages, classes, dropout, top_down)
 
     def export(
         self,

@@ -133,7 +133,12 @@ class ClassRBM(UndirectedModel):
         return sampling.sample(Stages(self.stages, label), count, steps, seed, start, clamp)
 
     def to_classifier(
-        self, classes: int | None = None, *, dropout: float = 0.0, uncertain: bool = False
+        self,
+        classes: int | None = None,
+        *,
+        dropout: float = 0.0,
+        uncertain: bool = False,
+        top_down: bool = True,
     ) -> keras.Model:
         """An uncompiled model of stock Keras layers and operations that gives what `predict` gives.
 
@@ -144,6 +149,7 @@ class ClassRBM(UndirectedModel):
             classes: If it is given, it must be the model's own number.
             dropout: Must be 0, since the model is a classifier already.
             uncertain: Must be False.
+            top_down: Has no effect, as for any model with one hidden layer.
         """
         own = self.layer.store.settings.classes
         if classes not in (None, own) or dropout or uncertain:
