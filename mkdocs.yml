@@ -30,6 +30,7 @@ nav:
       - guides/choosing.md
       - guides/training.md
       - guides/tuning.md
+      - guides/tables.md
       - guides/missing.md
       - guides/likelihood.md
       - guides/diagnostics.md
@@ -55,6 +56,7 @@ nav:
       - results/quality.md
       - results/labels.md
       - results/density.md
+      - results/tables.md
       - results/science.md
       - results/papers.md
       - results/performance.md

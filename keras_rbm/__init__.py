@@ -1,7 +1,7 @@
 """Boltzmann machines for TensorFlow and Keras 3.
 
-The names in `__all__` are public: here, in the modules listed there, and in `plots` and `sklearn`.
-All else is private.
+The names in `__all__` are public: here, in the modules listed there, and in `plots`, `sklearn`
+and `tables`. All else is private.
 """
 
 import importlib
@@ -59,8 +59,8 @@ __all__ = [
 ]
 
 # These import large libraries, so they are loaded on first use. The optional ones are public too,
-# but are not in `__all__`, so that `import *` works without matplotlib and scikit-learn.
-_LAZY = {"datasets", "plots", "sklearn"}
+# but are not in `__all__`, so that `import *` works without matplotlib, pandas and scikit-learn.
+_LAZY = {"datasets", "plots", "sklearn", "tables"}
 
 
 def __getattr__(name: str) -> ModuleType:

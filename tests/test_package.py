@@ -26,11 +26,12 @@ RELEASED = {
     kr.layers: "RBMLayer DBMLayer",
     kr.optimizers: "DecayingRMSprop ImprovedCD RotatedRMSprop",
     kr.plots: "filters samples reconstructions weight_uncertainty learning_curves",
-    kr.sklearn: "RBMTransformer BernoulliRBM DBNClassifier DBNRegressor",
+    kr.sklearn: "RBMTransformer BernoulliRBM DBNClassifier DBNRegressor RBMImputer",
+    kr.tables: "read",
     kr.presets: "wrbm wdbn wdbm wssdbm grbm pc_grbm rpc_grbm spc_grbm",
     kr.samplers: "ContrastiveDivergence PersistentCD FastPersistentCD ParallelTempering "
     "TrajectoryTempering Sampler",
-    kr.units: "Bernoulli Gaussian TruncatedGaussian SpikeSlab Spin Categorical Mixed Units",
+    kr.units: "Bernoulli Gaussian TruncatedGaussian SpikeSlab Spin Categorical Mixed Table Units",
 }
 
 

@@ -92,6 +92,28 @@ def test_rows_that_break_a_correlation_rank_as_anomalies(run):
     assert len(flagged) < 5 + 12  # A twentieth of the usual rows are expected too.
 
 
+def test_a_far_reading_is_flagged_in_a_file_with_semicolons_and_a_missing_word(run):
+    rows = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 2)), columns=["a", "b"]).round(3)
+    rows.loc[250, "b"] = 40
+    rows.loc[[3, 260], "b"] = np.nan
+    for name, part in {"normal": rows[:200], "new": rows[200:]}.items():
+        part.to_csv(f"{name}.csv", index=False, sep=";", decimal=",", na_rep="?")
+    with pytest.raises(ValueError, match=r"line 2.*--decimal ','"):
+        run("anomalies", "normal.csv", "new.csv")
+    run("anomalies", "normal.csv", "new.csv", "--decimal", ",", "--missing", "?", "--epochs", 5)
+    first = pd.read_csv("output/anomalies.csv").iloc[0]
+    assert (first["b"], first["oddest"]) == (40, "b")
+
+
+def test_ratings_of_noise_stay_unpredictable_when_saved_twice_with_an_index(run):
+    pairs = pd.MultiIndex.from_product([range(60), range(30)], names=["who", "what"])
+    ratings = pd.Series(np.random.default_rng(0).integers(1, 6, len(pairs)), pairs).reset_index()
+    pd.concat([ratings] * 2).to_csv("ratings.csv")
+    out = run("ratings", "ratings.csv", "--epochs", 5)
+    assert "60 users, 30 items, 180 held-out" in out
+    assert min(figures("RMSE ", out)) > 1.25  # The spread is 1.41.
+
+
 @pytest.mark.optimised
 def test_movielens_ratings_beat_item_means(run, data_folder):
     with zipfile.ZipFile(data_folder / "other/ml-latest-small.zip") as archive:

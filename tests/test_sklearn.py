@@ -15,12 +15,14 @@ from sklearn.preprocessing import MinMaxScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import keras_rbm as kr
-from keras_rbm.sklearn import DBNClassifier, DBNRegressor, RBMTransformer
+from keras_rbm.sklearn import DBNClassifier, DBNRegressor, RBMImputer, RBMTransformer
 from tests.support import patterns
 
 X = patterns(200)
 SMALL = {"hidden_layer_sizes": (8,), "pretrain_epochs": 1, "epochs": 40, "learning_rate": 0.05}
 ESTIMATORS = [RBMTransformer(4, n_iter=2), DBNClassifier(**SMALL), DBNRegressor(**SMALL)]
+# Without updates it compiles no step, and still fills from the columns' frequencies.
+ESTIMATORS.append(RBMImputer(2, n_iter=0))
 
 
 @pytest.fixture(scope="module")

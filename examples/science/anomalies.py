@@ -1,4 +1,4 @@
-"""Ranks the rows of a table of numbers by how unlike a table of normal rows they are.
+"""Ranks the rows of a table by how unlike a table of normal rows they are.
 
 python examples/science/anomalies.py normal.csv new.csv
 """
@@ -7,7 +7,6 @@ import argparse
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from sklearn.model_selection import train_test_split
 
 import keras_rbm as kr
@@ -17,20 +16,31 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("normal", type=Path)
     parser.add_argument("new", type=Path)
-    parser.add_argument("--epochs", type=int, default=200, help="default: %(default)s")
+    parser.add_argument("--epochs", type=int, help="the default suits the number of rows")
     parser.add_argument("--output", type=Path, default=Path("output"), help="default: output")
+    reading = parser.add_argument_group("reading the files, as for keras-rbm").add_argument
+    flags = [
+        *(reading(name) for name in ("--decimal", "--thousands", "--encoding")),
+        reading("--skip-rows", type=int),
+        reading("--missing", action="append"),
+    ]
     options = parser.parse_args()
 
-    normal, new = pd.read_csv(options.normal).select_dtypes("number"), pd.read_csv(options.new)
-    x, held_out = train_test_split(normal, random_state=0)
-    rbm = kr.RBM(16, visible="gaussian", seed=0)
-    rbm.compile()
+    given = {flag.dest: value for flag in flags if (value := getattr(options, flag.dest))}
+    normal = kr.tables.read(options.normal, **given)
+    text = normal.select_dtypes(exclude="number").columns
+    new = kr.tables.read(options.new, text=text, **given)
+    x, held_out = train_test_split(
+        normal.drop(columns=text.difference(new.columns)), random_state=0
+    )
+    rbm = kr.RBM(16, visible="table", seed=0)
     rbm.fit(x, epochs=options.epochs, verbose=0)
 
-    # Free energy is −log p up to a constant, so ranking by it needs no partition function.
-    scores, usual = rbm.free_energy(new[normal.columns]), np.sort(rbm.free_energy(held_out))
-    higher = len(usual) - np.searchsorted(usual, scores)
-    new = new.assign(free_energy=scores, p_value=(higher + 1) / (len(usual) + 1))
+    # A free energy is −log p, up to a constant.
+    scores, usual = (-rbm.log_likelihood(rows).per_row for rows in (new, held_out))
+    higher = len(usual) - np.searchsorted(np.sort(usual), scores)
+    oddest = rbm.surprise(new).fillna(0).idxmax(axis=1)
+    new = new.assign(free_energy=scores, p_value=(higher + 1) / (len(usual) + 1), oddest=oddest)
     options.output.mkdir(parents=True, exist_ok=True)
     path = options.output / "anomalies.csv"
     new.sort_values("free_energy", ascending=False).to_csv(path, index=False)

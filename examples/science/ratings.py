@@ -7,7 +7,6 @@ import argparse
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from sklearn.linear_model import RidgeCV
 from sklearn.metrics import root_mean_squared_error
 from sklearn.model_selection import train_test_split
@@ -25,7 +24,10 @@ def main() -> None:
     options = parser.parse_args()
 
     pair = ["user", "item"]
-    ratings = pd.read_csv(options.ratings, usecols=[0, 1, 2], header=0, names=[*pair, "rating"])
+    table = kr.tables.read(options.ratings).drop(columns="Unnamed: 0", errors="ignore")
+    ratings = table.iloc[:, :3].set_axis([*pair, "rating"], axis=1).dropna()
+    # A pair that was rated twice must not end up on both sides.
+    ratings = ratings.groupby(pair, sort=False, as_index=False).mean()
     train, test = train_test_split(ratings, test_size=0.1, random_state=0)
     train = train[train.groupby("item")["rating"].transform("size") >= options.least]
     x = train.pivot_table("rating", "user", "item")  # NaN where a user gave no rating.

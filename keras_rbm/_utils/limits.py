@@ -8,6 +8,8 @@ VALUES = 4_000_000_000
 STEPS = 2_000_000_000
 #: A draw multiplies by a square matrix of this size.
 CATEGORIES = 50_000
+#: The levels of one column of a table. Rarer categories share one more.
+LEVELS = 1000
 #: What one call reads of a stream of unknown length, and the values that it keeps: 2 GB in float32.
 STREAM_BATCHES, STREAM_VALUES = 1_000_000, 500_000_000
 

@@ -1,7 +1,8 @@
 """Data adapters: from data as users hold it to checked batches."""
 
+import dataclasses
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sized
 from typing import Any
 
 import keras
@@ -11,6 +12,7 @@ from keras_rbm.data.adapter import Adapter
 from keras_rbm.data.arrays import ArrayAdapter
 from keras_rbm.data.batch import Batch
 from keras_rbm.data.schema import Schema
+from keras_rbm.units.table import Table
 
 
 def adapter_for(data: Any, schema: Schema, y: Any = None, sample_weight: Any = None) -> Adapter:
@@ -20,6 +22,10 @@ def adapter_for(data: Any, schema: Schema, y: Any = None, sample_weight: Any = N
         if weights is not None:
             raise ValueError("The data has weights already. Leave `sample_weight` out.")
         weights = sample_weight
+    if isinstance(schema.units, Table):
+        counted = weights is not None and schema.weighted and isinstance(x, Sized)
+        units, x = schema.units.read(x, checks.sample_weights(weights, len(x)) if counted else None)
+        schema = dataclasses.replace(schema, units=units)
     if adapter := _stream_adapter(x):
         if weights is not None:
             raise ValueError(

@@ -13,6 +13,7 @@ from keras_rbm.data.moments import Moments
 from keras_rbm.data.schema import Schema
 from keras_rbm.units.base import Units
 from keras_rbm.units.names import units_from
+from keras_rbm.units.table import Table
 
 Array = NDArray[np.float64]
 #: The pairs are held in memory, in several square matrices of this side.
@@ -65,7 +66,10 @@ def compare(
     schema = Schema(units, "float64", None, allow_missing=True)
     weighted = dataclasses.replace(schema, weighted=sample_weight is not None)
     held = adapter_for(data, weighted, None, sample_weight)
-    schema = dataclasses.replace(schema, row_shape=held.row_shape, names=held.schema.names)
+    units = held.schema.units if isinstance(units, Table) else units
+    schema = dataclasses.replace(
+        schema, units=units, row_shape=held.row_shape, names=held.schema.names
+    )
     x, _, weights = held.whole()
     rows = [adapter_for(samples, schema).whole().x, x]
     space = Space(units.sized_for(np.fmax.reduce(np.vstack(rows), initial=0)), x, weights)

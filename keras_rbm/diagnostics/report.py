@@ -14,6 +14,7 @@ from keras_rbm.diagnostics.comparison import Array, Comparison, Space, compare, 
 from keras_rbm.health import check, statistics
 from keras_rbm.layers.stages import Stages
 from keras_rbm.models.base import BoltzmannModel
+from keras_rbm.units.table import Encoded
 
 _MOST_SAMPLES = 2000
 _CHAINS = 500
@@ -39,7 +40,7 @@ class Report(Comparison):
         problems: The warnings that were given. A sound model has none.
     """
 
-    samples: NDArray[Any] = dataclasses.field(repr=False)
+    samples: Any = dataclasses.field(repr=False)
     dead_units: list[int]
     duplicate_units: list[tuple[int, int]]
     autocorrelation: dict[int, float]
@@ -74,8 +75,10 @@ def diagnose(
     data, units, key = rows.x, stages.bottom.settings.types[0], stages.bottom.call_key(seed)
     space, rng = Space(units, data, rows.weights), np.random.default_rng(np.asarray(key))
     drawn = model.sample(min(len(data), _MOST_SAMPLES), steps=steps, seed=_seed(rng))
-    samples = drawn.reshape(len(drawn), -1)
-    comparison = compare(samples, data, units, sample_weight=rows.weights)
+    samples = _levels(stages, drawn).reshape(len(drawn), -1)
+    comparison = compare(
+        samples.view(Encoded), data.view(Encoded), units, sample_weight=rows.weights
+    )
     curve = _autocorrelation(model, space, samples[:_CHAINS], steps, rng)
 
     problems = []
@@ -110,6 +113,10 @@ def diagnose(
     )
 
 
+def _levels(stages: Stages, drawn: Any) -> Any:
+    return stages.adapter(drawn).whole().x if stages.bottom.settings.has_table else drawn
+
+
 def _autocorrelation(
     model: BoltzmannModel, space: Space, x: NDArray[Any], steps: int, rng: np.random.Generator
 ) -> dict[int, float]:
@@ -121,16 +128,16 @@ def _autocorrelation(
 
     curve, start = {0: 1.0}, places()
     for lag in np.unique(np.geomspace(1, steps, 10).round().astype(int)).tolist():
-        x = model.sample(start=x, steps=lag - max(curve), seed=_seed(rng))
+        x = model.sample(start=x.view(Encoded), steps=lag - max(curve), seed=_seed(rng))
         curve[lag] = float(np.fmax.reduce(np.mean(start * places(), axis=0)))
     return curve
 
 
 def _outputs(model: BoltzmannModel, stages: Stages, x: NDArray[Any]) -> NDArray[Any]:
     if not stages.top.settings.classes:
-        return model.predict(x)
+        return model.predict(x.view(Encoded))
     return stages.map(
-        lambda whole, rows: whole[0].infer(rows).means[0], stages.adapter(x).batches()
+        lambda whole, rows: whole[0].infer(rows).means[0], stages.adapter(x.view(Encoded)).batches()
     )
 
 

@@ -23,6 +23,7 @@ def export(
     input_signature: Any,
     endpoints: str | Sequence[str] | None,
 ) -> None:
+    stages.require_arrays()
     whole, bottom = stages.network(), stages.bottom
     arguments.choice("format", format, ("tf_saved_model", *portable.FORMATS))
     rows = _rows(input_signature, bottom.row_shape, bottom.dtype)

@@ -129,6 +129,7 @@ def _phases(
 def _objective(store: Store, machine: Machine, phases: Phases) -> Tensor:
     weight = store.objective.generative
     total = weight * objective.contrast(machine, phases) if weight else 0.0
+    total += machine.layers[0].kernel_penalty(machine.couplings[0].matrix)
     if store.gains:  # One layer has two tied copies, so its potential counts twice.
         potentials = map(machine.layers[0].row_potential, (phases.x, phases.negative[0]))
         total += (store.gains[0] / store.gains[1] - 1) * phases.difference(*potentials)

@@ -23,6 +23,8 @@ from keras_rbm.units.transformed import Transformed
 KERAS_ARGUMENTS = ("name", "dtype", "trainable", "activity_regularizer", "autocast", "input_shape")
 # A DBM's chains mix more slowly than an RBM's once its upper layers work.
 _DEEP_SWEEPS = 5
+# A table's rows are short, so their missing cells settle sooner.
+_MISSING_STEPS, _TABLE_MISSING_STEPS = 10, 3
 
 
 class Settings:
@@ -39,7 +41,7 @@ class Settings:
         weight_uncertainty: bool | WeightUncertainty | None = False,
         dropout: float = 0.0,
         allow_missing: bool = False,
-        missing_steps: int = 10,
+        missing_steps: int | None = None,
         sparsity_target: float | None = None,
         sparsity_weight: float = 1.0,
         centered: bool = True,
@@ -60,8 +62,9 @@ class Settings:
             arguments.slot("coupling", each, Coupling, couplings.BY_NAME)
             for each in arguments.each("coupling", coupling, len(counts))
         ]
-        self.allow_missing = arguments.flag("allow_missing", allow_missing)
-        self.missing_steps = arguments.integer("missing_steps", missing_steps)
+        self.allow_missing = arguments.flag("allow_missing", allow_missing) or self.has_table
+        usual = _TABLE_MISSING_STEPS if self.has_table else _MISSING_STEPS
+        self.missing_steps = arguments.optional_integer("missing_steps", missing_steps) or usual
         self.sparsity_target = sparsity_target
         if sparsity_target is not None:
             self.sparsity_target = arguments.fraction("sparsity_target", sparsity_target)
@@ -79,6 +82,11 @@ class Settings:
         self.kernel_constraint = keras.constraints.get(kernel_constraint)
         self.seed = None if seed is None else arguments.seed(seed)
         self._check_together()
+
+    @property
+    def has_table(self) -> bool:
+        """Whether the data is DataFrames, which the visible units encode."""
+        return isinstance(self.types[0], unit_types.Table)
 
     @property
     def prior(self) -> WeightUncertainty | None:

@@ -1,7 +1,8 @@
 """A model's layers taken together: the network that they make, and what it can do."""
 
+import copy
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from keras import ops
@@ -24,6 +25,8 @@ class Stages:
     With a `label`, its network is that given this class.
     """
 
+    _field: NDArray[Any] | None = None
+
     def __init__(self, layers: Sequence[BoltzmannLayer], label: int | None = None) -> None:
         self.label = label
         self.stores = tuple(layer.store for layer in layers)
@@ -36,7 +39,17 @@ class Stages:
             for index, store in enumerate(self.stores)
         )
         label = None if self.label is None else ops.convert_to_tensor(self.label, "int32")
-        return *below, top._replace(machine=labels.clamped(top.machine, label))
+        machine = labels.clamped(top.machine, label)
+        if self._field is not None:
+            visible = machine.layers[0].shifted(ops.convert_to_tensor(self._field, self.top.dtype))
+            machine = machine.replace(layers=(visible, *machine.layers[1:]))
+        return *below, top._replace(machine=machine)
+
+    def with_field(self, field: NDArray[Any]) -> Self:
+        """The view in which the top machine's visible units feel this field, unless it is 0."""
+        view = copy.copy(self)
+        view._field = field if field.any() else None  # noqa: SLF001
+        return view
 
     def adapter(self, x: Any, y: Any = None, sample_weight: Any = None, **changes: Any) -> Adapter:
         """Data for layers that must have weights already."""
@@ -73,6 +86,15 @@ class Stages:
             raise ValueError(
                 "Above spike-and-slab units this model knows the spikes alone, so it cannot "
                 "generate or score data. Use `predict` or `to_classifier`."
+            )
+
+    def require_arrays(self) -> None:
+        """For a model that is to run without this package."""
+        if self.bottom.settings.has_table:
+            raise ValueError(
+                "A table's cells are encoded by pandas, which an exported model or a classifier "
+                "cannot run. Use `save`; to classify, impute the label's column, or train any "
+                "classifier on `predict(frame)`."
             )
 
     def require_likelihood(self) -> None:

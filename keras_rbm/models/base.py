@@ -2,8 +2,8 @@
 
 import functools
 import os
-from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import keras
 from numpy.typing import NDArray
@@ -20,9 +20,12 @@ from keras_rbm.layers import learning
 from keras_rbm.layers.base import BoltzmannLayer
 from keras_rbm.layers.stages import Stages
 from keras_rbm.likelihood.estimate import Estimate
-from keras_rbm.models import sampling, saving, scoring, subclasses, summary
+from keras_rbm.models import rows, saving, scoring, subclasses, summary
 from keras_rbm.training import compiling, evaluation, preparation, supervision
 from keras_rbm.training.trainer import Trainer, is_stepping
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 # A subclass that replaces one of these gets the labels, and the model's output, in each step.
@@ -159,7 +162,7 @@ class BoltzmannModel(keras.Model):
         x: Any = None,
         y: Any = None,
         batch_size: int | None = None,
-        epochs: int = 1,
+        epochs: int | None = None,
         verbose: int | str = "auto",
         callbacks: Any = None,
         validation_split: float = 0.0,
@@ -180,6 +183,9 @@ class BoltzmannModel(keras.Model):
         defaults to 100. Arrays and PyDatasets get a new order in each epoch, fixed by the seed. It
         ends with a health check, which gives a `FitWarning` for each fault that it finds.
 
+        `epochs` defaults to 1. A model of a table needs no `compile`, and without `epochs` trains
+        for as long as suits its number of rows.
+
         Args:
             x: Rows of any shape, as an array, a sparse matrix, a list or a DataFrame; or a
                 tf.data.Dataset, PyDataset or generator whose batches are x, (x, label),
@@ -187,7 +193,11 @@ class BoltzmannModel(keras.Model):
             sample_weight: How much each row of an array counts. Only the ratios matter, and a row
                 of weight 0 has no effect.
         """
+        bottom = self._stages.bottom
+        if bottom.settings.has_table and not self.compiled:
+            self.compile()
         preparation.require_compiled(self, "fit", class_weight)
+        shows_types = verbose and bottom.settings.has_table and not bottom.built
         fit = preparation.fit(
             self._trainer,
             preparation.adapter_for_steps(self._trainer, x, y, sample_weight),
@@ -202,6 +212,8 @@ class BoltzmannModel(keras.Model):
             validation_batch_size=validation_batch_size,
             validation_freq=validation_freq,
         )
+        if shows_types:
+            summary.show(self.column_types().to_string() + "\n")
         return fit.run(callbacks, verbose, initial_epoch)
 
     @in_scope
@@ -277,13 +289,14 @@ class BoltzmannModel(keras.Model):
 
     # What a trained model gives.
 
-    def reconstruct(self, x: Any, *, probabilities: bool = False) -> NDArray[Any]:
+    def reconstruct(self, x: Any, *, probabilities: bool = False) -> Any:
         """The visible means given the hidden means of `x`, shaped like `x`.
 
         Categorical units give their likeliest code, or with `probabilities` that of each category,
-        on a further axis. With `Mixed` units those lie side by side in flat rows.
+        on a further axis. With `Mixed` units those lie side by side in flat rows. A table gives
+        a DataFrame, whose columns with `probabilities` are pairs of a name and a category.
         """
-        return sampling.reconstruct(self._stages, x, probabilities)
+        return rows.reconstruct(self._stages, x, probabilities)
 
     def impute(
         self,
@@ -292,22 +305,26 @@ class BoltzmannModel(keras.Model):
         steps: int = 100,
         runs: int = imputation.RUNS,
         probabilities: bool = False,
+        draws: int | None = None,
         seed: int | None = None,
-    ) -> NDArray[Any]:
+    ) -> Any:
         """`x` with each NaN replaced by its mean given the observed values of its row.
 
         Any model can do this, with or without `allow_missing`. It gives a `FitWarning` if the runs
-        stay in different modes, and then needs more `steps`.
+        stay in different modes, and then needs more `steps`. A table gives a DataFrame, in which a
+        number is the valid one nearest to that mean.
 
         Args:
             x: Rows, in any form that `fit` takes.
             steps: Gibbs sweeps that hold the observed values. The second half is averaged.
             runs: Independent chains for each row.
             probabilities: As for `reconstruct`; without it, a category is the likeliest code.
+            draws: With a number, the result is a list of that many copies of `x`, each filled by
+                an independent draw.
             seed: Fixes the draws. Without it, each call gives a new estimate.
         """
         runs = arguments.integer("runs", runs, most=limits.COUNT)
-        return sampling.fill(self._stages, x, steps, runs, seed, probabilities)
+        return rows.impute(self._stages, x, steps, runs, seed, probabilities, draws)
 
     def sample(
         self,
@@ -317,7 +334,8 @@ class BoltzmannModel(keras.Model):
         seed: int | None = None,
         start: Any = None,
         clamp: Any = None,
-    ) -> NDArray[Any]:
+        given: Mapping[Any, Any] | None = None,
+    ) -> Any:
         """Visible states from independent Gibbs chains, shaped like the data.
 
         The chains start from independent units, anneal to the model over half of the steps, and
@@ -331,8 +349,14 @@ class BoltzmannModel(keras.Model):
             seed: Fixes the draws. Without it, each call gives new ones.
             start: Rows to run plain Gibbs chains from, one each, instead of `count`.
             clamp: Rows whose NaN are drawn while their other values are held, instead of `count`.
+            given: For a table, conditions that every row meets. By the name of a column it has a
+                value, a list of categories, or `slice(low, high)`, which includes both ends.
         """
-        return sampling.sample(self._stages, count, steps, seed, start, clamp)
+        return rows.sample(self._stages, count, steps, seed, start, clamp, given)
+
+    def column_types(self) -> "pd.DataFrame":
+        """For each column of a table: the `type` that it got, its `levels`, and a `remark`."""
+        return rows.tables().column_types(self._stages)
 
     def log_partition(
         self,
@@ -380,7 +404,7 @@ class BoltzmannModel(keras.Model):
         weight 0 is not read, and has NaN in `per_row`.
         """
         options = {"steps": steps, "runs": runs, "seed": seed, "verbose": verbose}
-        return scoring.log_likelihood(self._stages, x, method, sample_weight, **options)
+        return rows.log_likelihood(self._stages, x, method, sample_weight, **options)
 
     def predict_spread(
         self, x: Any, draws: int = 100, *, seed: int | None = None
@@ -411,6 +435,7 @@ class BoltzmannModel(keras.Model):
                 False, "features" is the first sweep alone: a feed-forward network, which
                 `fine_tune` trains faster. Other models have no such input.
         """
+        self._stages.require_arrays()
         if arguments.flag("uncertain", uncertain):
             return classifier.uncertain(self._stages, classes, dropout, top_down)
         return classifier.to_classifier(self._stages, classes, dropout, top_down)

@@ -1,9 +1,9 @@
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import keras
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from keras_rbm._utils import arguments, limits
 from keras_rbm.backend import probability
@@ -12,7 +12,7 @@ from keras_rbm.export import classifier
 from keras_rbm.layers import constraints, parameters
 from keras_rbm.layers.dbm import DBMLayer
 from keras_rbm.layers.stages import Stages
-from keras_rbm.models import sampling
+from keras_rbm.models.rows import sample
 from keras_rbm.models.undirected import UndirectedModel
 from keras_rbm.units.base import Values
 from keras_rbm.units.label import Label
@@ -126,11 +126,12 @@ class ClassRBM(UndirectedModel):
         seed: int | None = None,
         start: Any = None,
         clamp: Any = None,
-    ) -> NDArray[Any]:
+        given: Mapping[Any, Any] | None = None,
+    ) -> Any:
         """As `RBM.sample`. With a `label`, the rows are drawn given that class."""
         if label is not None:
             label = arguments.integer("label", label, 0, self.layer.store.settings.classes - 1)
-        return sampling.sample(Stages(self.stages, label), count, steps, seed, start, clamp)
+        return sample(Stages(self.stages, label), count, steps, seed, start, clamp, given)
 
     def to_classifier(
         self,
@@ -157,6 +158,7 @@ class ClassRBM(UndirectedModel):
                 f"A ClassRBM gives its own {own} classes, with no dropout or draws. Call "
                 "`to_classifier()`; with uncertain weights, `predict_spread` gives a spread."
             )
+        self._stages.require_arrays()
         return classifier.of_labelled(self._stages)
 
     def get_config(self) -> dict[str, Any]:

@@ -1,5 +1,5 @@
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import keras
 from numpy.typing import ArrayLike
@@ -9,9 +9,13 @@ from keras_rbm.couplings.base import Coupling
 from keras_rbm.couplings.uncertainty import WeightUncertainty
 from keras_rbm.layers import parameters
 from keras_rbm.layers.rbm import RBMLayer
+from keras_rbm.models import rows
 from keras_rbm.models.undirected import UndirectedModel
 from keras_rbm.samplers.base import Sampler
 from keras_rbm.units.base import Units, Values
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @keras.saving.register_keras_serializable(package="keras_rbm")
@@ -20,9 +24,9 @@ class RBM(UndirectedModel):
 
     Args:
         units: Number of hidden units.
-        visible: "bernoulli", "spin", "categorical", "gaussian", "truncated_gaussian" or an object
-            from `keras_rbm.units`, where `Mixed` gives each column its own type.
-        hidden: Any of those but `Mixed`, or "spike_slab".
+        visible: "bernoulli", "spin", "categorical", "gaussian", "truncated_gaussian", "table" for
+            DataFrames, or an object from `keras_rbm.units`. `Mixed` has a type for each column.
+        hidden: Any of those but `Mixed` and a table, or "spike_slab".
         coupling: "dense", or a `keras_rbm.couplings.Coupling` of your own.
         sampler: "cd", "pcd", "fpcd", "pt", "trajectory" or an object from `keras_rbm.samplers`.
             "auto" is `PersistentCD(jumps=True)`, but `ParallelTempering(jumps=True)` for real data
@@ -32,7 +36,8 @@ class RBM(UndirectedModel):
             the fraction that is kept.
         allow_missing: Whether NaN marks a missing value, which training sums out.
         missing_steps: Sweeps that infer a row's missing values: of Gibbs sampling in training, and
-            of mean field in `predict` and the likelihood. Raise it where most of a row is missing.
+            of mean field in `predict` and the likelihood. The default is 10, or 3 for a table.
+            Raise it where most of a row is missing.
         sparsity_target: The fraction of rows for which each hidden unit should be on.
         sparsity_weight: The factor on the KL divergence of each unit's mean from that target.
         centered: Whether the kernel is trained on signals less their running means (Melchior,
@@ -70,7 +75,7 @@ class RBM(UndirectedModel):
         weight_uncertainty: bool | WeightUncertainty = False,
         dropout: float = 0.0,
         allow_missing: bool = False,
-        missing_steps: int = 10,
+        missing_steps: int | None = None,
         sparsity_target: float | None = None,
         sparsity_weight: float = 1.0,
         centered: bool = True,
@@ -136,6 +141,15 @@ class RBM(UndirectedModel):
         """
         values: Values = self.layer.get_parameters()
         return values
+
+    def surprise(self, x: "pd.DataFrame") -> "pd.DataFrame":
+        """How odd each modelled cell of a table is, given the rest of its row, in nats.
+
+        It is −log p(the cell's level | the rest) less the mean of that, plus a term for a number
+        far from the others or a new category. A usual cell has about 0 to 2, and a missing one NaN.
+        `.sum(axis=1)` scores the rows.
+        """
+        return rows.tables().surprise(self._stages, x)
 
     def weight_distribution(self) -> probability.Normal:
         """The distribution of an uncertain kernel: a TFP `Normal`, shaped like the kernel."""

@@ -33,11 +33,7 @@ def sample(
     stages: Stages, count: int | None, steps: int, seed: int | None, start: Any, clamp: Any
 ) -> NDArray[Any]:
     _require_chains(stages)
-    steps = arguments.integer("steps", steps, most=limits.STEPS)
-    if isinstance(count, Sized):
-        raise ValueError("`count` is a number. To run chains from rows, pass `start=x`.")
-    if sum(given is not None for given in (count, start, clamp)) > 1:
-        raise ValueError("Give one of `count`, `start` and `clamp`: each row is one chain.")
+    steps = check_request(count, steps, start, clamp)
     if clamp is not None:
         return fill(stages, clamp, steps, None, seed, probabilities=False)
     if start is None:
@@ -48,6 +44,15 @@ def sample(
         lambda whole, x: network.compiled_continue_from(whole, x, sweeps, key), [adapter.whole().x]
     )
     return adapter.in_given_order(_as_data(stages, draws, adapter.row_shape))
+
+
+def check_request(count: int | None, steps: int, start: Any, clamp: Any) -> int:
+    """Checks the arguments of `sample` together, and returns the steps."""
+    if isinstance(count, Sized):
+        raise ValueError("`count` is a number. To run chains from rows, pass `start=x`.")
+    if sum(given is not None for given in (count, start, clamp)) > 1:
+        raise ValueError("Give one of `count`, `start` and `clamp`: each row is one chain.")
+    return arguments.integer("steps", steps, most=limits.STEPS)
 
 
 @backend.full_precision()

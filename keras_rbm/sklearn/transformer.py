@@ -95,7 +95,8 @@ class RBMTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, base.Est
         """The visible states after one Gibbs sweep from `v`, which may be a single row."""
         single = np.ndim(v) == 1
         rows = self._for_model(np.reshape(v, (1, -1)) if single else v)
-        states = self.model_.sample(start=rows, steps=1, seed=base.seed(self.random_state_))
+        seed = base.seed(self.random_state_)
+        states: NDArray[Any] = self.model_.sample(start=rows, steps=1, seed=seed)
         states = states.astype(bool) if self.visible_ == "bernoulli" else states
         return states[0] if single else states
 

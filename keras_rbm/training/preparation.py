@@ -14,6 +14,8 @@ from keras_rbm.layers import initialisation
 from keras_rbm.training.fit import Fit
 from keras_rbm.training.trainer import Trainer
 
+_TABLE_EPOCHS = 10
+
 
 def require_compiled(model: keras.Model, method: str, class_weight: Any = None) -> None:
     if not model.compiled:
@@ -37,7 +39,7 @@ def fit(
     adapter: Adapter,
     *,
     batch_size: int | None,
-    epochs: int,
+    epochs: int | None,
     epochs_per_layer: Sequence[int] | None,
     steps_per_epoch: int | None,
     shuffle: bool,
@@ -49,8 +51,10 @@ def fit(
 ) -> Fit:
     """Nothing changes until the arguments, and the data read so far, have passed."""
     batch_size = arguments.optional_integer("batch_size", batch_size) or BATCH_SIZE
-    epochs = arguments.integer("epochs", epochs, least=0)
     steps = arguments.optional_integer("steps_per_epoch", steps_per_epoch)
+    if epochs is None and trainer.stores[0].settings.has_table:
+        epochs, steps = _TABLE_EPOCHS, steps or _updates(adapter.rows or 0) // _TABLE_EPOCHS
+    epochs = arguments.integer("epochs", 1 if epochs is None else epochs, least=0)
     if not isinstance(validation_freq, list):
         validation_freq = arguments.integer("validation_freq", validation_freq)
     if not adapter.repeatable and epochs > 1 and not steps:
@@ -78,6 +82,11 @@ def fit(
         restarts=epochs_per_layer is not None,
         shuffle=shuffle,
     )
+
+
+def _updates(rows: int) -> int:
+    """The default for a table. It is at least two passes in batches of the default size."""
+    return max(min(round(60 * rows**0.5), 10_000), 1000, 2 * rows // BATCH_SIZE)
 
 
 def prepare(trainer: Trainer, adapter: Adapter, one_batch: bool = False) -> None:

@@ -9,6 +9,7 @@ from keras_rbm import data
 from keras_rbm.data.batch import Batch
 from keras_rbm.data.schema import Schema
 from keras_rbm.layers.store import Store
+from keras_rbm.units.table import Encoded
 
 # Without validation data this fraction of the rows is held out, up to a number.
 _HELD_OUT, _MOST_HELD_OUT = 0.2, 5000
@@ -20,7 +21,7 @@ def read(store: Store, x: Any, validation: Any, weights: Any) -> tuple[Batch, Ba
     adapter = store.adapter(x, None, weights, weighted=True)
     rows, schema = adapter.whole(), adapter.schema
     if validation is not None:
-        units = store.settings.types[0]
+        units = schema.units if store.settings.has_table else store.settings.types[0]
         own = dataclasses.replace(schema, units=units, row_shape=adapter.row_shape, weighted=True)
         sets = rows, data.adapter_for(validation, own).whole()
         largest = np.fmax(*(np.fmax.reduce(each.x, initial=0) for each in sets))
@@ -36,5 +37,6 @@ def read(store: Store, x: Any, validation: Any, weights: Any) -> tuple[Batch, Ba
         sets = rows.rows(order[count:]), rows.rows(order[:count])
     for each in sets:
         schema.check_states(each.x)
-    training, held_out = (each._replace(x=each.x.reshape(-1, *adapter.row_shape)) for each in sets)
+    shape = -1, *adapter.row_shape
+    training, held_out = (each._replace(x=each.x.reshape(shape).view(Encoded)) for each in sets)
     return training, held_out, schema

@@ -7,6 +7,7 @@ from keras_rbm.units.gaussian import Gaussian
 from keras_rbm.units.mixed import Mixed
 from keras_rbm.units.spike_slab import SpikeSlab
 from keras_rbm.units.spin import Spin
+from keras_rbm.units.table import Table
 from keras_rbm.units.truncated import TruncatedGaussian
 
 __all__ = [
@@ -16,6 +17,7 @@ __all__ = [
     "Mixed",
     "SpikeSlab",
     "Spin",
+    "Table",
     "TruncatedGaussian",
     "Units",
 ]

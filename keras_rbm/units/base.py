@@ -2,7 +2,7 @@
 
 import abc
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -150,6 +150,10 @@ class Units(Bindable, abc.ABC):
         """Whether `tail` is declared, or there are no trained weights that could change it."""
         trained = (trained for _, trained in self.checked_weights(1, visible).values())
         return type(self).tail is not Units.tail or not self.tail or not any(trained)
+
+    def kernel_penalty(self, matrix: Callable[[], Tensor]) -> Tensor:
+        """What visible units add to the objective. `matrix` gives their coupling as a matrix."""
+        return 0.0
 
     def row_potential(self, x: Tensor) -> Tensor:
         """The sum of U(x) over each row."""

@@ -172,8 +172,10 @@ def _groups(columns: Sequence[Any]) -> list[tuple[Units, int]]:
     for entry in columns:
         kind, count = entry if isinstance(entry, list | tuple) and len(entry) == 2 else (entry, 1)
         units, count = units_from("columns", kind), arguments.integer("count of columns", count)
-        if isinstance(units, Mixed):
-            raise ValueError("`Mixed` cannot hold another. List all the columns in one.")
+        if units.encoding.columns is not None:
+            raise ValueError(
+                "`Mixed` cannot hold another, or a table. List all the columns in one."
+            )
         if groups and units.encoding.has_sizes and _alike(units, groups[-1][0]):
             count += groups.pop()[1]
         groups.append((units, count))

@@ -9,6 +9,7 @@ from keras_rbm.units.categorical import Categorical
 from keras_rbm.units.gaussian import Gaussian
 from keras_rbm.units.spike_slab import SpikeSlab
 from keras_rbm.units.spin import Spin
+from keras_rbm.units.table import Table
 from keras_rbm.units.truncated import TruncatedGaussian
 
 BY_NAME: dict[str, type[Units]] = {
@@ -18,6 +19,7 @@ BY_NAME: dict[str, type[Units]] = {
     "gaussian": Gaussian,
     "truncated_gaussian": TruncatedGaussian,
     "spike_slab": SpikeSlab,
+    "table": Table,
 }
 
 
