@@ -23,7 +23,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return _failed("Interrupted. No file was changed.", _INTERRUPTED)
     except ModuleNotFoundError as error:
-        return _failed(f'{error}. Install it with `pip install "keras-rbm[tables]"`.', _BAD_INPUT)
+        return _failed(f'{error}. Install keras-rbm with its extra "tables".', _BAD_INPUT)
     except (ValueError, OSError, FloatingPointError) as error:
         return _failed(error, _BAD_INPUT)
 

@@ -11,6 +11,7 @@ _EXIT_CODES = (
     "--strict; 130 interrupted. Only 0 writes a file."
 )
 _TABLE = "a CSV, TSV or Parquet file"
+_OTHER_FORMATS = (".keras", ".xlsx", ".xls", ".ods", ".json", ".zip", ".bz2", ".xz")
 _TRAINING = ("units", "epochs", "type")
 
 
@@ -26,7 +27,11 @@ def parsed(argv: Sequence[str] | None) -> argparse.Namespace:
         own = commands.add_parser(name, help=summary, description=summary, epilog=_EXIT_CODES)
         own.add_argument("-o", "--output", type=Path, required=True, help=output)
         own.add_argument("--seed", type=_whole(0), help="fixes all that is random")
-        own.add_argument("--strict", action="store_true", help="fail if the fit is not trusted")
+        own.add_argument(
+            "--strict",
+            action="store_true",
+            help="fail on a warning that the fit or the result cannot be trusted",
+        )
         own.add_argument("-q", "--quiet", action="store_true", help="print only warnings")
         if name != "fit":
             own.add_argument(
@@ -81,7 +86,7 @@ def check_paths(options: argparse.Namespace) -> None:
             raise ValueError(f"The output would overwrite the input {path}. Name another file.")
     if output.exists() and not output.is_file():
         raise ValueError(f"The output {output} is not a plain file. Name a file.")
-    if options.command != "fit" and output.suffix.lower() in (".keras", ".xlsx", ".xls", ".ods"):
+    if options.command != "fit" and output.suffix.lower() in _OTHER_FORMATS:
         raise ValueError(f"The output is {_TABLE}. Give it a name that ends in .csv or .parquet.")
     folder = next(each for each in output.absolute().parents if each.exists())
     if not (folder.is_dir() and os.access(folder, os.W_OK)):
@@ -90,9 +95,12 @@ def check_paths(options: argparse.Namespace) -> None:
 
 def _add_file(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", type=Path, help=_TABLE)
-    add = parser.add_argument_group("reading a text file").add_argument
-    add("--decimal", default=".", choices=".,", metavar="MARK", help="'.', the default, or ','")
-    add("--thousands", default="", metavar="MARK", help="the mark in 1,200; by default none")
+    add = parser.add_argument_group(
+        "reading a text file",
+        "With a model, the marks and the missing words default to those of its training file.",
+    ).add_argument
+    add("--decimal", choices=".,", metavar="MARK", help="'.', the default, or ','")
+    add("--thousands", metavar="MARK", help="the mark in 1,200; by default none")
     add("--encoding", default="utf-8", help="default: %(default)s")
     add("--skip-rows", type=_whole(0), default=0, metavar="N", help="lines above the header")
     add(
@@ -114,7 +122,8 @@ def _add_training(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="COLUMN=TYPE",
-        help="category, ordered, number, date, identifier, or an order such as 'low<mid<high'",
+        help="category, boolean, ordered, count, number, date, duration, identifier, an order such "
+        "as 'low<mid<high', or a date's format such as '%%d/%%m/%%Y'",
     )
 
 

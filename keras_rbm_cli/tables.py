@@ -1,5 +1,6 @@
 """What each command does with a table."""
 
+import re
 import sys
 import time
 from argparse import Namespace
@@ -67,8 +68,9 @@ def score(options: Namespace) -> None:
         "surprise": values.sum(axis=1).round(2),
         "odd_cells": odd,
     }
-    others = sheet.frame.drop(columns=[*cells.columns, *scores], errors="ignore")
-    table = pd.concat([pd.DataFrame(scores), others.reset_index(drop=True)], axis=1)
+    others = sheet.frame.drop(columns=cells.columns)
+    others = others.reset_index(drop=bool(sheet.records) or not any(others.index.names))
+    table = pd.DataFrame(scores).join(others, rsuffix="_in_file")
     files.write(options.output, table, sheet.dialect, not options.no_escape)
     _say(options, f"Scored {len(table)} rows, and wrote {options.output}", last=True)
 
@@ -95,12 +97,23 @@ def _say(options: Namespace, text: str, last: bool = False) -> None:
 
 
 def _types(options: Namespace) -> dict[str, Any]:
-    return {name: kind.split("<") if "<" in kind else kind for name, kind in options.type}
+    types = {name: kind.split("<") if "<" in kind else kind for name, kind in options.type}
+    return kr.units.Table(types).types
 
 
 def _schema(model: kr.RBM) -> TableSchema:
     schema: TableSchema = model.layer.store.settings.types[0].table
     return schema
+
+
+def _dialect(options: Namespace, model: kr.RBM | None) -> Dialect:
+    """From the flags, and else from the model's training file."""
+    known = (model and _schema(model).dialect) or {}
+    marks = {"decimal": options.decimal, "thousands": options.thousands}
+    if not any(marks.values()):
+        marks = {name: known.get(name) for name in marks}
+    given = marks | {"missing": options.missing or known.get("missing")}
+    return Dialect(encoding=options.encoding, **{k: v for k, v in given.items() if v is not None})
 
 
 def _read(options: Namespace, model: kr.RBM | None) -> files.Sheet:
@@ -111,10 +124,7 @@ def _read(options: Namespace, model: kr.RBM | None) -> files.Sheet:
     else:
         columns = _schema(model).columns
         text = [str(own.name) for own in columns if not (own.law and own.cells.form == "number")]
-    dialect = Dialect(
-        decimal=options.decimal, thousands=options.thousands, encoding=options.encoding
-    )
-    sheet = files.Sheet.of(options.file, dialect, options.skip_rows, options.missing, text)
+    sheet = files.Sheet.of(options.file, _dialect(options, model), options.skip_rows, text)
     words = sheet.frame.attrs.get("missing", {}).items()
     spelt = ", ".join(f"{count} {f'as {word!r}' if word else 'empty'}" for word, count in words)
     rows, width = sheet.frame.shape
@@ -145,9 +155,10 @@ def _conditions(schema: TableSchema, dialect: Dialect, pairs: list[tuple[str, st
     given: dict[str, Any] = {}
     for name, text in pairs:
         column = columns.get(name)
-        if column and column.cells.form == "number":
-            text = text.replace(dialect.decimal, ".")
         is_range = ".." in text and column and column.law and column.law.ordered
-        wanted = slice(*(end or None for end in text.split("..", 1))) if is_range else text
+        ends: list[Any] = [end or None for end in text.split("..", 1)] if is_range else [text]
+        if column and column.cells.form == "number":
+            ends = [dialect.parsed(x) if re.fullmatch(dialect.number, x or "") else x for x in ends]
+        wanted = slice(*ends) if is_range else ends[0]
         given.setdefault(name, []).append(wanted)
     return {name: own[0] if len(own) == 1 else own for name, own in given.items()}

@@ -97,7 +97,7 @@ def test_score_names_the_odd_cell_and_keeps_identifiers_as_text(run):
     table = cells("t.csv").query("zip == '10115'")  # Alone, these codes look like numbers.
     table.iloc[4, 3] = "99999,00"
     table.to_csv("later.csv", sep=";", index=False)
-    run("score m.keras later.csv --decimal , -o scores.csv")
+    run("score m.keras later.csv -o scores.csv")
     scores = pd.read_csv("scores.csv", sep=";", decimal=",")
     worst = scores.loc[scores["surprise"].idxmax()]
     assert (worst["row"], worst["odd_cells"], worst["name"]) == (5, "rent", f"'{table.iloc[4, 5]}")

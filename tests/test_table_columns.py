@@ -5,6 +5,7 @@ import decimal
 
 import numpy as np
 import pandas as pd
+import pyarrow
 import pytest
 
 from keras_rbm.tables import decoding, inference, scores
@@ -79,6 +80,14 @@ def columns():
         "python_dates": ("date", days.dt.date),
         "iso": ("date", days.dt.strftime("%Y-%m-%d")),
         "day_first": ("date", days.dt.strftime("%d/%m/%Y")),
+        "short_year": ("date", days.dt.strftime("%d-%b-%y")),
+        "named_month": ("date", days.dt.strftime("%b %d, %Y")),
+        "compact": ("date", days.dt.strftime("%Y%m%d").astype(int)),
+        "periods": ("date", days.dt.to_period("M")),
+        "dateutil": ("date", days.dt.tz_localize("dateutil/Europe/Berlin")),
+        "arrow_dates": ("date", days.astype("date32[pyarrow]")),
+        "arrow_text": ("category", pick("a", "b", dtype=pd.ArrowDtype(pyarrow.string()))),
+        "keys": ("count", pick(*range(0, 300, 7), dtype=object)),
         "duration": ("duration", days - days.min()),
         "constant": ("constant", pick(7.5)),
         "constant_text": ("constant", pick("x")),
@@ -89,6 +98,7 @@ COLUMNS = columns()
 
 
 @pytest.mark.parametrize("name", COLUMNS)
+@pytest.mark.filterwarnings("ignore:Column 'x'.*far apart")
 def test_a_column_gets_its_type_and_valid_cells_in_its_own_dtype(name):
     kind, series = COLUMNS[name]
     frame = pd.DataFrame({"x": series, "other": np.arange(ROWS) % 2})
@@ -99,7 +109,9 @@ def test_a_column_gets_its_type_and_valid_cells_in_its_own_dtype(name):
     holed.index = holed.index[::-1] // 2
     filled, new = best(schema, holed), drawn(schema, 500)
     pd.testing.assert_series_equal(filled.dtypes, holed.dtypes)
-    pd.testing.assert_series_equal(new.dtypes, frame.dtypes)
+    assert set(map(type, filled["x"])) <= set(map(type, holed["x"].dropna()))
+    if name not in ("dateutil", "arrow_text"):  # pandas has no name for their dtypes.
+        pd.testing.assert_series_equal(new.dtypes, frame.dtypes)
     pd.testing.assert_frame_equal(filled[holed["x"].notna()], holed.dropna(), check_exact=True)
     real = schema.values(frame)[:, 0]
     for found in (filled, new):
@@ -123,6 +135,50 @@ def test_drawn_numbers_keep_their_grid_their_zeros_and_their_spelling():
     assert pd.to_datetime(new["day_first"], format="%d/%m/%Y").notna().all()
     assert (new["fives"] % 5 == 0).all()
     assert (new["cents"] == new["cents"].round(2)).all()
+
+
+@pytest.mark.parametrize(
+    ("spelling", "pattern", "step"),
+    [
+        ("%d.%m.%Y", r"01\.\d\d\.\d{4}", "MS"),
+        ("%Y-%m-%d", r"\d{4}-\d\d-(28|29|30|31)", "ME"),
+        ("%Y-%m-%dT%H:%M:%S+02:00", r".{10}T00:00:00\+02:00", "D"),
+        ("%Y-%m-%dT%H:%M:%S.000Z", r".{10}T\d\d:00:00\.000Z", "h"),
+        ("%Y-%m-%d %H:%M:%S UTC", r".{10} \d\d:00:00 UTC", "h"),
+        ("%H:%M", r"\d\d:\d[05]", "5min"),
+    ],
+)
+def test_dates_in_text_keep_their_format_and_their_place_in_the_month(spelling, pattern, step):
+    frame = pd.DataFrame(
+        {"x": pd.date_range("1990-01-01", periods=100, freq=step).strftime(spelling)}
+    )
+    if step == "MS":
+        with pytest.warns(UserWarning, match=r"read as '%d.%m.%Y', but fit '%m.%d.%Y'"):
+            inferred(frame)
+    new = drawn(inferred(frame, **{"x": spelling} if step == "MS" else {}), 300)["x"]
+    assert new.str.fullmatch(pattern).all()
+    assert new.nunique() > 80
+
+
+@pytest.mark.parametrize("count", [1, 100])
+def test_values_far_from_the_rest_are_named_and_spoil_no_guess(count):
+    x = np.random.default_rng(0).normal(50_000, 8000, 600).round()
+    x[:count] = 999_999_999
+    with pytest.warns(UserWarning, match=f"{count} of its cells, such as 999999999"):
+        schema = inferred(pd.DataFrame({"x": x}))
+    assert best(schema, pd.DataFrame({"x": [np.nan]}))["x"][0] == pytest.approx(50_000, rel=0.03)
+    new = drawn(schema, 3000)["x"]
+    assert set(new[new > 90_000]) == ({999_999_999} if count > 1 else set())
+
+
+def test_shares_keep_their_sum_and_a_product_survives_a_zero():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(100 * rng.dirichlet([1, 1, 1], 400), columns=list("abc"))
+    frame["q"], frame["p"] = np.r_[0, rng.integers(1, 10, 399)], rng.lognormal(size=400)
+    new = drawn(inferred(frame.assign(t=frame["q"] * frame["p"])), 2000)
+    np.testing.assert_allclose(new[list("abc")].sum(axis=1), 100, atol=0.01)
+    assert np.isclose(new["t"], new["q"] * new["p"]).mean() > 0.98
+    assert (new >= 0).all(axis=None)
 
 
 def test_identifiers_and_empty_columns_are_left_out_and_never_copied():
@@ -154,6 +210,8 @@ def test_types_can_be_given():
     assert found.loc["size", "remark"] == "S < M < L"
     with pytest.raises(ValueError, match=r"'size', row 1: 'L' is not among"):
         inferred(frame, size=["S", "M"])
+    with pytest.raises(ValueError, match="no order of its own"):
+        inferred(frame, size="ordered")
     with pytest.raises(ValueError, match=r"type is given for \['Zip'\]"):
         inferred(frame, Zip="category")
 
@@ -257,7 +315,11 @@ def test_tight_relations_hold_in_draws_and_fill_cells_in_either_direction():
 def test_a_relation_survives_outliers_and_noise_makes_none():
     frame = related()
     frame.loc[:2, "total"] = [1e6, 0, 300]
-    assert sorted(len(group.columns) for group in inferred(frame).groups) == [2, 3]
+    with pytest.warns(UserWarning, match="far apart"):
+        schema = inferred(frame)
+    assert sorted(len(group.columns) for group in schema.groups) == [2, 3]
+    filled = best(schema, frame.assign(total=np.nan))
+    np.testing.assert_allclose(filled["total"], frame["a"] + frame["b"])
     noise = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 60)))
     assert not inferred(noise).groups
 

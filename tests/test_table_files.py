@@ -45,6 +45,8 @@ VARIANTS = {
     "old mac": (CLEAN.replace("\n", "\r"), {}),
     "spaces": (CLEAN.replace("15.25", " 15.25 ").replace("Gold", "Gold "), {}),
     "comma after the rows": (CLEAN.replace("\n", ",\n").replace("town,", "town"), {}),
+    "unused rows": (CLEAN + ",,,,\n,,,,\n", {}),
+    "pipes": (separated("|"), {}),
     "comma after all lines": (CLEAN.replace("\n", ",\n"), {}),
 }
 
@@ -62,12 +64,12 @@ def test_a_variant_reads_as_the_clean_file_and_is_written_back_in_its_dialect(na
     pd.testing.assert_frame_equal(kr.tables.read(path, **options), EXPECTED)
 
     dialect = dialects.Dialect(**{k: v for k, v in options.items() if k != "skip_rows"})
-    sheet = files.Sheet.of(path, dialect, options.get("skip_rows", 0), None, ())
+    sheet = files.Sheet.of(path, dialect, options.get("skip_rows", 0), ())
     sheet.write_filled(out := tmp_path / "out.csv", sheet.frame, True)
     assert out.read_bytes() == path.read_bytes()
     sheet.write_filled(out, sheet.frame.fillna({"zip": "01040", "price": 9.5, "rooms": 3.0}), True)
     records = dialect.read(out, options.get("skip_rows", 0))[2]
-    _, _, second, third, _ = records.values()
+    _, _, second, third, *_ = records.values()
     assert (second[2], third[0], third[3]) == (f"9{dialect.decimal}50", "01040", "3")
 
 
@@ -108,11 +110,19 @@ def test_a_word_is_missing_among_text_only_if_it_is_named_or_is_the_files_own(tm
     with pytest.warns(UserWarning, match="'NA' is read as a category.*--missing 'NA'"):
         assert missing("x,y\n1,NA\nNA,a\n,b\n") == [2, 0]
     assert missing("x,y\n1,NA\n?,?\n2,b\n", missing=["?"]) == [1, 1]
+    assert missing("x,y\n1.5,2\n-999.0,-999\n", missing="-999") == [1, 1]
 
 
 def test_labels_that_differ_by_spaces_are_joined_with_a_warning(tmp_path):
     with pytest.warns(UserWarning, match="read as one category"):
         assert kr.tables.read(saved(tmp_path, "x,y\n1,a\n2, a\n"))["y"].nunique() == 1
+
+
+def test_spaced_quotes_one_column_and_doubtful_dots(tmp_path):
+    assert kr.tables.read(saved(tmp_path, 'n, x\n1, "a, b"\n'))["x"][0] == "a, b"
+    assert kr.tables.read(saved(tmp_path, "x\n1,5\n2,5\n"), decimal=",")["x"].sum() == 4
+    with pytest.warns(UserWarning, match="--thousands"):
+        kr.tables.read(saved(tmp_path, "x;y\n1.200;a\n950;b\n"))
 
 
 def test_packed_files_parquet_and_a_saved_index_are_read(tmp_path):
@@ -124,11 +134,11 @@ def test_packed_files_parquet_and_a_saved_index_are_read(tmp_path):
 
 
 def test_text_that_is_written_stays_text(tmp_path):
-    cells = ["=1+1", "+A1", "-2+3", "@x", "\t=1", " =1", "-1", "a=b"]
+    cells = ["=1+1", "+A1", "-2+3", "@x", "\t=1", " =1", "-1", "a=b", "-"]
     frame = pd.DataFrame({"=name": cells, "n": -1.5})
     files.write(path := tmp_path / "t.csv", frame, dialects.Dialect(), escapes=True)
     found = pd.read_csv(path, dtype=str)
-    assert found["'=name"].tolist() == [*(f"'{cell}" for cell in cells[:6]), "-1", "a=b"]
+    assert found["'=name"].tolist() == [*(f"'{cell}" for cell in cells[:6]), "-1", "a=b", "-"]
     assert set(found["n"]) == {"-1.5"}
 
 

@@ -175,6 +175,16 @@ def test_a_condition_on_either_side_of_a_relation_reaches_the_other_columns(rbm,
         assert abs(new["height"] / 2.54 - new["inches"]).max() < 0.04
 
 
+def test_ranges_on_both_sides_of_a_relation_keep_it(rbm):
+    new = rbm.sample(
+        2000, given={"height": slice(150, 170), "inches": slice(63, 75)}, steps=20, seed=0
+    )
+    assert len(new.query("height <= 170 and inches >= 63")) == 2000
+    assert abs(new["height"] / 2.54 - new["inches"]).max() < 0.04
+    with pytest.raises(ValueError, match="Only 0 of"):
+        rbm.sample(2000, given={"height": slice(140, 150), "inches": slice(70, 75)}, steps=2)
+
+
 def test_the_odd_cell_of_a_row_has_the_most_surprise(rbm):
     rows = people(300, 2).astype({"children": float})
     rows.loc[0, "children"], rows.loc[1, "town"], rows.loc[2, "source"] = 90, "Z", "guess"

@@ -12,15 +12,23 @@ from sklearn.impute import IterativeImputer, KNNImputer
 
 
 def on_indicators(imputer: object, frame: pd.DataFrame) -> pd.DataFrame:
-    """For scikit-learn, numbers are standardised and categories are one-hot."""
+    """For scikit-learn, numbers are standardised and categories are one-hot.
+
+    A regression would predict each indicator from its siblings, so there the first is left out.
+    """
+    regresses = isinstance(imputer, IterativeImputer)
     numbers = frame.select_dtypes("number")
     mean, spread = numbers.mean(), numbers.std()
     parts = {"": (numbers - mean) / spread}
     for name, own in frame.select_dtypes("category").items():
-        parts[name] = pd.get_dummies(own, dtype=float).mask(own.isna(), axis=0)
+        indicators = pd.get_dummies(own, dtype=float)[own.value_counts().index]
+        parts[name] = indicators.mask(own.isna(), axis=0).iloc[:, int(regresses) :]
     x = pd.concat(parts, axis=1)
     x = pd.DataFrame(imputer.fit_transform(x.to_numpy()), columns=x.columns)
-    filled = {name: x[name].idxmax(axis=1) for name in parts if name}
+    filled = {}
+    for name in filter(None, parts):
+        first = {frame[name].value_counts().index[0]: 1 - x[name].sum(axis=1)} if regresses else {}
+        filled[name] = pd.concat([x[name], pd.DataFrame(first)], axis=1).idxmax(axis=1)
     for place, name in enumerate(numbers):
         filled[name] = x.iloc[:, place] * spread[name] + mean[name]
     return pd.DataFrame(filled)[frame.columns]

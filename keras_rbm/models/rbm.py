@@ -146,7 +146,7 @@ class RBM(UndirectedModel):
         """How odd each modelled cell of a table is, given the rest of its row, in nats.
 
         It is −log p(the cell's level | the rest) less the mean of that, plus a term for a number
-        far from the others or a new category. A usual cell has about 0 to 2, and a missing one NaN.
+        far from the others or a new category. A usual cell has from −1 to 2, and a missing one NaN.
         `.sum(axis=1)` scores the rows.
         """
         return rows.tables().surprise(self._stages, x)

@@ -20,6 +20,8 @@ from keras_rbm.units.table import Encoded, Table
 
 # The signals of the rows that are in memory at once, and of the chains of one call.
 _SIGNALS_PER_PART, _SIGNALS_PER_DRAW = 2**24, 2**20
+# Rejection gives up if it keeps fewer than one row in this many, once it should have kept a few.
+_TRIES_PER_ROW, _FEW = 500, 5
 
 
 def column_types(stages: Stages) -> Any:
@@ -78,8 +80,20 @@ def sample(
         return decoding.filled(schema, start, values, every=True)
     count = arguments.integer("count", 1 if count is None else count)
     limits.require("samples", count, len(schema.columns), "Lower `count`.")
-    parts = _parts(stages, np.arange(count), _SIGNALS_PER_DRAW)
-    return decoding.new(schema, np.vstack([_new(stages, len(p), steps, given, rng) for p in parts]))
+    size = len(next(_parts(stages, np.arange(count), _SIGNALS_PER_DRAW)))
+    parts: list[Array] = []
+    tried = 0
+    while (found := sum(map(len, parts))) < count:
+        if tried > _TRIES_PER_ROW * max(found, _FEW):
+            raise ValueError(
+                f"Only {found} of {tried} rows met the conditions on related columns. "
+                "Widen them, or give only one."
+            )
+        parts.append(_new(stages, size, steps, given, rng))
+        tried += size
+        if len(parts[-1]) < size:
+            size = max(size, _TRIES_PER_ROW)
+    return decoding.new(schema, np.vstack(parts)[:count])
 
 
 def log_likelihood(stages: Stages, x: Any, method: str, weights: Any, **options: Any) -> Estimate:
@@ -113,12 +127,13 @@ def _new(stages: Stages, count: int, steps: int, given: Any, rng: np.random.Gene
     levels, field = conditions.for_machine(schema)
     if field.any() and stages.stores[1:]:
         raise ValueError("A DBN can hold single values, but no list or range. Use an RBM or a DBM.")
-    if given:
+    if field.any() or not np.isnan(levels).all():
         held = stages.with_field(field)
         draws = sampling.fill(held, levels.view(Encoded), steps, None, _seed(rng), False)
     else:
         draws = sampling.sample(stages, count, steps, _seed(rng), None, None)
-    return decoding.drawn(schema, conditions.values, levels, draws, rng, conditions.narrowed)
+    values = decoding.drawn(schema, conditions.values, levels, draws, rng, conditions.narrowed)
+    return conditions.accepted(values)
 
 
 def _schema(stages: Stages) -> TableSchema:

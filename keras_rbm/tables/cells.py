@@ -1,17 +1,15 @@
 """Between the cells of a pandas column and the floats that stand for them."""
 
 import dataclasses
-import datetime
+import decimal
 import functools
-import numbers
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
+from keras_rbm.tables import dates
 from keras_rbm.tables.numbers import Array
-
-_SECOND, _EPOCH = np.timedelta64(1, "s"), np.datetime64(0, "s")
 
 
 class CellError(ValueError):
@@ -37,12 +35,13 @@ class Cells:
 
     Attributes:
         form: What the floats are: the "category"'s number, the "number", or the seconds of a
-            "date" or a "duration".
+            "duration". Those of a "date" are its `dates.Calendar`'s.
         dtype: pandas's name for the training column's dtype, or for that of its categories.
-        spelling: For numbers or dates that are held as text, their format. It is "date" for
-            Python's dates.
+        spelling: For numbers or dates that are held as text, their format. For Python's objects
+            it is "int", "Decimal" or "date".
         categories: Those that training had, as JSON holds them.
         declared: The categories of a pandas `Categorical`, and `ordered` is its flag.
+        monthly: As in `dates.Calendar`.
     """
 
     form: str
@@ -51,14 +50,19 @@ class Cells:
     categories: list[Any] = dataclasses.field(default_factory=list)
     declared: list[Any] | None = None
     ordered: bool = False
+    monthly: str = ""
 
     @classmethod
     def of(cls, series: pd.Series, form: str, spelling: str = "", categories: Any = ()) -> Self:
         kept, dtype = list(map(_plain, categories)), series.dtype
-        if not isinstance(dtype, pd.CategoricalDtype):
-            return cls(form, str(getattr(dtype, "subtype", dtype)), spelling, kept)
-        declared = list(map(_plain, dtype.categories))
-        return cls(form, str(dtype.categories.dtype), spelling, kept, declared, bool(dtype.ordered))
+        if isinstance(dtype, pd.CategoricalDtype):
+            declared = list(map(_plain, dtype.categories))
+            name = _name(dtype.categories.dtype)
+            return cls(form, name, spelling, kept, declared, bool(dtype.ordered))
+        cells = cls(form, _name(_dense(dtype)), spelling, kept)
+        if form != "date":
+            return cells
+        return dataclasses.replace(cells, monthly=dates.monthly(cells.read(series.dropna())))
 
     def read(self, series: pd.Series) -> Array:
         """Floats, with NaN for a missing cell."""
@@ -74,7 +78,7 @@ class Cells:
                 series,
                 wrong,
                 f"is not a {'finite ' * (self.form == 'number')}{self.form}",
-                "Correct it, or make it a missing value.",
+                "Correct it, make it a missing value, or train with another type for the column.",
             )
         return x
 
@@ -92,52 +96,52 @@ class Cells:
         if isinstance(series.dtype, pd.CategoricalDtype):
             cells = _in_categories(cells, series.dtype)
             series = series.astype(cells.dtype)
-        elif series.dtype.kind != "O" and _family(series.dtype) != _family(cells.dtype):
+        elif not _holds(series.dtype, cells.dtype):
             if where.all():
                 return self.written(x).set_axis(series.index)
             series = series.astype(object)
-        sparse = isinstance(series.dtype, pd.SparseDtype)
-        array = (series.sparse.to_dense() if sparse else series).array.copy()
-        array[where] = _cast(cells, getattr(series.dtype, "subtype", series.dtype)).array
+        elif series.dtype == object and self.form == "category":
+            # The frame's own objects may be richer than those that JSON holds.
+            own = {label(each): each for each in series.dropna().unique()}
+            cells = pd.Series([own.get(label(each), each) for each in cells], dtype=object)
+        array = series.astype(_dense(series.dtype)).array.copy()
+        array[where] = _cast(cells, _dense(series.dtype)).array
         return pd.Series(array, series.index, series.dtype)
 
     @functools.cached_property
     def _numbers(self) -> dict[str, int]:
-        return {label(each): i for i, each in enumerate(self._restored(self.categories))}
+        pairs = list(enumerate(self._restored(self.categories)))
+        # With missing values, booleans often become 0 and 1.
+        bits = {label(int(each)): i for i, each in pairs if isinstance(each, bool | np.bool_)}
+        return bits | {label(each): i for i, each in pairs}
 
     @property
-    def _zone(self) -> Any:
-        return getattr(pd.api.types.pandas_dtype(self.dtype), "tz", None)
+    def _calendar(self) -> dates.Calendar:
+        return dates.Calendar(pd.api.types.pandas_dtype(self.dtype), self.spelling, self.monthly)
 
     def _floats(self, series: pd.Series) -> Array:
+        if self.form == "date":
+            return self._calendar.read(series)
+        # pandas would take times for nanoseconds, and the reverse.
+        if series.dtype.kind in ("mM" if self.form == "number" else "iufbM"):
+            return np.full(len(series), np.nan)
         if self.form == "number":
             return np.asarray(pd.to_numeric(series, "coerce").to_numpy(float, na_value=np.nan))
-        if series.dtype.kind in "iufb":  # pandas would take them for nanoseconds.
-            return np.full(len(series), np.nan)
-        if self.form == "duration":
-            return np.asarray(pd.to_timedelta(series, errors="coerce").to_numpy() / _SECOND)
-        spelling = self.spelling if "%" in self.spelling else "ISO8601"
-        zoned = "%z" in spelling
-        dates = pd.DatetimeIndex(pd.to_datetime(series, "coerce", format=spelling, utc=zoned))
-        if dates.tz:  # By the clock on the wall, days keep their grid in summer.
-            dates = dates.tz_convert(self._zone or dates.tz).tz_localize(None)
-        return np.asarray((dates.to_numpy() - _EPOCH) / _SECOND)
+        return np.asarray(pd.to_timedelta(series, errors="coerce").to_numpy() / dates.SECOND)
 
     def _natural(self, x: Array) -> pd.Series:
         """The cells that floats stand for, in whichever dtype suits them."""
         if self.form == "category":
             return pd.Series(self._restored(self.categories).take(x.astype(int)))
-        if self.form == "number":
-            return pd.Series([format(each, self.spelling) for each in x] if self.spelling else x)
-        spans = np.rint(x * 1e6).astype("timedelta64[us]")
+        if self.form == "date":
+            return self._calendar.written(x)
         if self.form == "duration":
-            return pd.Series(spans)
-        dates = pd.Series(_EPOCH + spans)
-        if zone := "UTC" if "%z" in self.spelling else self._zone:
-            dates = dates.dt.tz_localize(zone, np.ones(len(x), bool), "shift_forward")
-        if self.spelling:
-            return dates.dt.date if self.spelling == "date" else dates.dt.strftime(self.spelling)
-        return dates
+            return pd.Series(dates.spans(x))
+        if self.spelling == "int":
+            return pd.Series(np.rint(x).astype("int64"))
+        if self.spelling == "Decimal":
+            return pd.Series([decimal.Decimal(str(each)) for each in x], dtype=object)
+        return pd.Series([format(each, self.spelling) for each in x] if self.spelling else x)
 
     def _restored(self, values: list[Any]) -> pd.Index:
         if self.dtype.startswith("interval"):
@@ -152,19 +156,34 @@ def _plain(value: Any) -> Any:
         return [_plain(value.left), _plain(value.right)]
     if isinstance(value, np.generic) and not isinstance(value, np.datetime64 | np.timedelta64):
         value = value.item()
-    is_plain = isinstance(value, str | numbers.Real) and not isinstance(value, datetime.date)
-    return value if is_plain else str(value)
+    return value if isinstance(value, str | int | float) else str(value)
 
 
-def _family(dtype: Any) -> str:
-    return "f" if dtype.kind in "iu" else dtype.kind + "z" * bool(getattr(dtype, "tz", None))
+def _name(dtype: Any) -> str:
+    """Text from which pandas makes this dtype, or one that holds the same cells."""
+    try:
+        pd.api.types.pandas_dtype(str(dtype))
+    except (TypeError, NotImplementedError):
+        return "datetime64[us, UTC]" if getattr(dtype, "tz", None) else "object"
+    return str(dtype)
+
+
+def _dense(dtype: Any) -> Any:
+    return dtype.subtype if isinstance(dtype, pd.SparseDtype) else dtype
+
+
+def _holds(dtype: Any, cells: Any) -> bool:
+    if dtype.kind in "OU" or isinstance(dtype, pd.ArrowDtype):
+        return True
+    zones = {bool(getattr(each, "tz", None)) for each in (dtype, cells)}
+    return cells.kind in ("iufb" if dtype.kind in "iuf" else dtype.kind) and len(zones) == 1
 
 
 def _cast(cells: pd.Series, dtype: Any) -> pd.Series:
     dtype = pd.api.types.pandas_dtype(dtype)
     if dtype.kind in "iu" and cells.dtype.kind == "f":
         ends = np.iinfo(getattr(dtype, "numpy_dtype", dtype))
-        cells = cells.round().clip(ends.min, ends.max)
+        cells = cells.clip(ends.min, np.floor(np.nextafter(ends.max + 1.0, 0))).round()
     return cells.astype(dtype)
 
 

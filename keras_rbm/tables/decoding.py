@@ -12,7 +12,7 @@ from keras_rbm.tables.relations import Group
 from keras_rbm.tables.schema import Column, TableSchema
 
 # A number leaves the training range only if a relation puts it this many deviations outside.
-_BEYOND = 4
+_BEYOND, _REPAIRS = 4, 3
 # Scores that differ by less than this differ by rounding.
 _SLACK = 1e-9
 
@@ -115,7 +115,10 @@ def description(schema: TableSchema) -> pd.DataFrame:
     rows = []
     for index, column in enumerate(schema.columns):
         law = schema.modelled.get(index)
-        remark = _remark(column) + f"; follows from {inputs.get(index)}" * bool(column.residual)
+        remark = _remark(column)
+        if own := column.residual:
+            left = np.sqrt(own.moments(own.level_counts / own.counts.sum())[1])
+            remark += f"; follows from {inputs[index]} to {left:.1%} of its spread"
         rows.append((column.kind, len(law.level_counts) if law else 0, remark))
     names = pd.Index([column.name for column in schema.columns])
     return pd.DataFrame(rows, names, ["type", "levels", "remark"])
@@ -148,13 +151,21 @@ def _relate(
     """Sets a group's missing values in `found`, from the moments of their residuals."""
     known, laws = group.scores(given), list(map(schema.numbers, group.columns))
     ends = np.array([group.score(i, np.array(law.bounds)) for i, law in enumerate(laws)]).T
+    ends[np.isnan(ends)] = -np.inf
     scores, left = group.solve(known, means, variances)
-    # An input that has left its range is held at the end of that, and the others make up for it.
-    inside = _pulled_in(scores, ends, left)
-    scores, _ = group.solve(
-        np.where(~group.dependent & (inside != scores), inside, known), means, variances
+    spread = left
+    # A value that has left its range is held at the end of that, and the others make up for it.
+    for _ in range(_REPAIRS):
+        inside = _pulled_in(scores, ends, spread)
+        if not len(rows := np.flatnonzero((abs(inside - scores) > _SLACK).any(axis=1))):
+            break
+        worst = abs(inside - scores)[rows].argmax(axis=1)
+        known[rows, worst] = inside[rows, worst]
+        scores, spread = group.solve(known, means, variances)
+    residuals, left = (
+        scores - scores @ group.weights.T,
+        np.minimum(np.where(spread > 0, spread, left), variances),
     )
-    residuals, left = scores - scores @ group.weights.T, np.minimum(left, variances)
     for place, (index, law) in enumerate(zip(group.columns, laws, strict=True)):
         rows = np.isnan(given[:, index])
         # Inputs are rounded first, so that a total is the sum of its parts as they are written.

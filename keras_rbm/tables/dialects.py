@@ -10,14 +10,15 @@ import itertools
 import os
 import re
 import sys
+import zlib
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import IO, Any, Self
 
 import numpy as np
 
-_SEPARATORS, _RECORDS_TO_JUDGE = ",;\t", 100
-_FORMULA = re.compile(r"[\t\r]|\s*[-+=@](?!\d+([.,]\d+)?$)|\s*[=@]")
+_SEPARATORS, _RECORDS_TO_JUDGE = "|,;\t", 100
+_FORMULA = re.compile(r"[\t\r]|\s*[=@]|\s*[-+](?![-+]*$|\d+([.,]\d+)?$)")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,6 +31,8 @@ class Dialect:
     encoding: str = "utf-8"
     newline: str = "\n"
     has_bom: bool = False
+    #: The words that mean "missing", if they are not the usual ones.
+    missing: Sequence[str] | None = None
 
     def __post_init__(self) -> None:
         if self.decimal not in (".", ",") or self.thousands == self.decimal:
@@ -52,14 +55,19 @@ class Dialect:
                 f"{path} is not {self.encoding} text ({error}). Name its encoding with --encoding; "
                 "Excel writes cp1252 or utf-16. Save a workbook as CSV first."
             ) from None
+        except (EOFError, zlib.error) as error:
+            raise ValueError(f"{path} is cut short or damaged ({error}). Copy it again.") from None
         lines = io.StringIO(text.removeprefix("\ufeff"), newline="").readlines()
         own = dataclasses.replace(
             self,
-            separator=_separator(lines[skip:]),
+            separator=_separator(lines[skip:], self.decimal),
             newline=found.group() if (found := re.search("\r\n?|\n", text)) else "\n",
             has_bom=text.startswith("\ufeff"),
         )
-        reader = csv.reader(lines[skip:], delimiter=own.separator, strict=True)
+        spaced = f'{own.separator} "' in text  # Only then are the spaces not kept as they were.
+        reader = csv.reader(
+            lines[skip:], delimiter=own.separator, skipinitialspace=spaced, strict=True
+        )
         records, line = {}, skip + 1
         try:
             for record in reader:
@@ -81,7 +89,7 @@ class Dialect:
     def number(self) -> str:
         """The pattern of a number."""
         point, mark = re.escape(self.decimal), re.escape(self.thousands)
-        whole = rf"[0-9]{{1,3}}(?:{mark}[0-9]{{3}})+|[0-9]+" if mark else "[0-9]+"
+        whole = rf"[1-9][0-9]{{0,2}}(?:{mark}[0-9]{{3}})+|[0-9]+" if mark else "[0-9]+"
         return rf"[-+]?(?:(?:{whole})(?:{point}[0-9]*)?|{point}[0-9]+)(?:[eE][-+]?[0-9]+)?"
 
     def parsed(self, text: str) -> float:
@@ -106,10 +114,12 @@ def as_text(cell: str) -> str:
     return "'" * bool(_FORMULA.match(cell)) + cell
 
 
-def _separator(lines: list[str]) -> str:
-    """Of equals, the comma is last, since it may be a decimal mark."""
+def _separator(lines: list[str], decimal: str) -> str:
+    """Of equals, the comma comes after the semicolon, since it may be a decimal mark."""
     best = max(reversed(_SEPARATORS), key=lambda each: _fitness(lines, each))
-    return best if _fitness(lines, best)[1] else ","
+    if _fitness(lines, best)[1] and best != decimal:
+        return best
+    return "," if decimal == "." or "," in "".join(lines[:1]) else ";"
 
 
 def _fitness(lines: list[str], separator: str) -> tuple[bool, int, int]:

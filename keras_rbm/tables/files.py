@@ -45,8 +45,9 @@ def read(
             categories, unless the file's numbers have that word and none of its cells is empty.
         text: The names of columns that stay text, even if they look like numbers.
     """
-    dialect = Dialect(decimal=decimal, thousands=thousands, encoding=encoding)
-    return Sheet.of(path, dialect, skip_rows, missing, text).frame.pipe(_renumbered, path)
+    words = None if missing is None else _listed(missing)
+    dialect = Dialect(decimal=decimal, thousands=thousands, encoding=encoding, missing=words)
+    return Sheet.of(path, dialect, skip_rows, _listed(text)).frame.pipe(_renumbered, path)
 
 
 class Sheet(NamedTuple):
@@ -70,16 +71,14 @@ class Sheet(NamedTuple):
         path: str | os.PathLike[str],
         dialect: Dialect,
         skip_rows: int,
-        missing: Collection[str] | None,
         text: Collection[str],
     ) -> Self:
         if _is_parquet(path):
             return cls(pd.read_parquet(path), dialect)
         skip_rows = arguments.integer("skip_rows", skip_rows, least=0)
         dialect, preamble, records = dialect.read(path, skip_rows)
-        words = [missing] if isinstance(missing, str) else missing
         try:
-            frame = parsing.typed(_texts(records), dialect, words, text)
+            frame = parsing.typed(_texts(records), dialect, text)
         except ValueError as error:
             raise ValueError(f"{path}: {error}") from None
         frame.attrs["dialect"] = dataclasses.asdict(dialect)
@@ -99,7 +98,9 @@ class Sheet(NamedTuple):
             series = filled.iloc[:, place]
             new = np.flatnonzero(self.frame.iloc[:, place].isna() & series.notna())
             if len(new):
-                decimals = parsing.decimals(pd.Series([row[place] for row in rows]), self.dialect)
+                decimals = parsing.decimals(
+                    pd.Series([row[place] for row in rows[: len(filled)]]), self.dialect
+                )
                 cells = _spelt(series.iloc[new], self.dialect, escapes, decimals)
                 for row, cell in zip(new, cells, strict=True):
                     rows[row][place] = cell
@@ -126,6 +127,10 @@ def _is_parquet(path: Any) -> bool:
     return Path(path).suffix.lower() in _PARQUET
 
 
+def _listed(texts: Collection[str]) -> list[str]:
+    return [texts] if isinstance(texts, str) else list(map(str, texts))
+
+
 def _renumbered(frame: pd.DataFrame, path: Any) -> pd.DataFrame:
     return frame if _is_parquet(path) else frame.reset_index(drop=True)
 
@@ -136,9 +141,12 @@ def _for_name(dialect: Dialect, path: Path) -> Dialect:
 
 def _texts(records: dict[int, list[str]]) -> pd.DataFrame:
     """The cells under their headers. Empty ones beyond the last header are dropped."""
-    if len(records) < 2:
+    rows = list(records.items())
+    while rows and not "".join(rows[-1][1]).strip():  # A spreadsheet's unused rows.
+        rows.pop()
+    if len(rows) < 2:
         raise ValueError("There is no row below the header. Pass a file with a header and rows.")
-    (first, header), *rows = records.items()
+    first, header = rows.pop(0)
     names = [name.strip() for name in header]
     while (
         names and not names[-1] and not any("".join(r[len(names) - 1 :]).strip() for _, r in rows)
@@ -162,7 +170,7 @@ def _texts(records: dict[int, list[str]]) -> pd.DataFrame:
 
 
 def _spelt(series: pd.Series, dialect: Dialect, escapes: bool, decimals: int | None = None) -> Any:
-    codes, found = pd.factorize(series)
+    codes, found = pd.factorize(series.map(str, "ignore") if series.dtype == object else series)
     if series.dtype.kind == "f":
         # A float32 is spelt by its own shortest digits.
         cells = [dialect.spelt(float(str(value)), decimals) for value in np.asarray(found)]

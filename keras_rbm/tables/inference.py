@@ -2,16 +2,14 @@
 
 import dataclasses
 import re
-import warnings as python_warnings
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.tseries.api import guess_datetime_format
 
 from keras_rbm._utils import warnings
-from keras_rbm.tables import relations
+from keras_rbm.tables import dates, relations
 from keras_rbm.tables.categories import Categories
 from keras_rbm.tables.cells import CellError, Cells, label
 from keras_rbm.tables.numbers import Array, Numbers
@@ -24,11 +22,10 @@ _MANY, _DISTINCT = 10, 0.9
 # this many could all differ by chance.
 _GAPS, _LONG = 2, 30
 _NAME_OF_AN_ID = re.compile(r"(?i:(^|[\W_])(id|key)$|^index$|^Unnamed: \d+$)|[a-z]I[Dd]$")
-_DATE = r"\d{4}-\d\d(-\d\d.*)?|\d{1,4}([-/. ])(\d\d?|[A-Za-z]{3,9})\2\d{1,4}([ T].*)?"
 _OF_PANDAS = {
     "boolean": "boolean",
     **dict.fromkeys(["integer", "floating", "mixed-integer-float", "decimal"], "number"),
-    **dict.fromkeys(["datetime64", "datetime", "date"], "date"),
+    **dict.fromkeys(["datetime64", "datetime", "date", "period"], "date"),
     **dict.fromkeys(["timedelta64", "timedelta"], "duration"),
 }
 _OTHER_TYPE = "If the column holds categories, give it the type 'category'."
@@ -65,13 +62,14 @@ def _column(series: pd.Series, given: Any, bins: int) -> Column:
     if given == "identifier" or seen.empty:
         return _left_out(series, "identifier" if len(seen) else "empty")
     try:
-        distinct = pd.Series(seen.unique())
+        distinct = pd.Series(seen.unique(), dtype=object if seen.dtype == object else None)
     except TypeError:
         raise ValueError(
             f"Column {name!r} holds cells such as {seen.iloc[0]!r:.40}, which are not single "
             "values. Split it into columns, or give it the type 'identifier' to leave it out."
         ) from None
     kind = "ordered" if isinstance(given, list) else given or _kind(seen, distinct)
+    spelling, kind = (kind, "date") if "%" in kind else ("", kind)
     if kind == "identifier":
         return _left_out(series, kind)
     law: Numbers | Categories
@@ -81,8 +79,9 @@ def _column(series: pd.Series, given: Any, bins: int) -> Column:
         law = Categories.of(counts.to_numpy(), kind == "ordered")
     else:
         form = "number" if kind == "count" else kind
-        cells = Cells.of(series, form, _spelling(distinct, form))
-        law = Numbers.of(cells.read(seen), bins)
+        cells = Cells.of(series, form, spelling or _spelling(name, distinct, form))
+        law = Numbers.of(x := cells.read(seen), bins)
+        _warn_of_far_values(seen, x, law)
         if kind == "number" and law.step and not law.decimals and law.bounds[0] >= 0:
             kind = "count"
     return Column(name, "constant" if len(distinct) == 1 else kind, cells, law)
@@ -92,30 +91,34 @@ def _kind(seen: pd.Series, distinct: pd.Series) -> str:
     if isinstance(seen.dtype, pd.CategoricalDtype):
         return "ordered" if seen.dtype.ordered else "category"
     kind = _OF_PANDAS.get(pd.api.types.infer_dtype(distinct))
-    if kind == "number" and len(distinct) == len(seen) >= _MANY and _are_serials(seen):
-        return "identifier"
+    if kind == "number":
+        return _kind_of_numbers(seen, distinct.to_numpy(float))
     if kind := kind or _kind_of_text(seen, distinct.astype(str)):
         return kind
     return "identifier" if len(distinct) >= max(_MANY, _DISTINCT * len(seen)) else "category"
 
 
-def _are_serials(seen: pd.Series) -> bool:
-    """Whether distinct numbers are whole, and either fill most of a range or are named as an ID."""
-    x = seen.to_numpy(float)
-    whole = np.isfinite(x).all() and (x == np.rint(x)).all()
-    return bool(
-        whole
-        and (
-            (np.ptp(x) < _GAPS * len(x) and len(x) >= _LONG)
-            or _NAME_OF_AN_ID.search(str(seen.name))
-        )
-    )
+def _kind_of_numbers(seen: pd.Series, distinct: Array) -> str:
+    """Whole numbers may be serial numbers, keys into another table, or dates such as 20210405."""
+    if len(distinct) < _MANY or not np.isfinite(distinct).all() or (distinct % 1).any():
+        return "number"
+    is_modern = distinct.min() > 1900_00_00 and distinct.max() < 2100_00_00
+    if (
+        is_modern
+        and dates.parsed(pd.Series(distinct).map("{:.0f}".format), dates.COMPACT).notna().all()
+    ):
+        return "date"
+    all_differ = len(distinct) == len(seen)
+    if _NAME_OF_AN_ID.search(str(seen.name)):
+        return "identifier" if all_differ else "category"
+    is_a_run = np.ptp(distinct) < _GAPS * len(distinct) and len(distinct) >= _LONG
+    return "identifier" if all_differ and is_a_run else "number"
 
 
 def _kind_of_text(seen: pd.Series, distinct: pd.Series) -> str | None:
     """Dates, or measurements, if that is what the text spells."""
-    spelling = _spelling(distinct, "date")
-    if spelling and _parses(distinct, spelling).mean() >= _DISTINCT:
+    formats = dates.formats(distinct)
+    if formats and dates.parsed(distinct, formats[0]).notna().mean() >= _DISTINCT:
         return "date"
     numeric = pd.to_numeric(distinct, errors="coerce").notna()
     if numeric.sum() < _MANY or numeric.mean() < _DISTINCT or distinct.str.match(r"0\d").any():
@@ -127,22 +130,42 @@ def _kind_of_text(seen: pd.Series, distinct: pd.Series) -> str | None:
     return "number" if distinct.str.contains(".", regex=False).any() else None
 
 
-def _spelling(distinct: pd.Series, form: str) -> str:
+def _spelling(name: Any, distinct: pd.Series, form: str) -> str:
+    """As in `Cells`."""
     held = pd.api.types.infer_dtype(distinct)
+    if (
+        form == "date"
+        and held in ("string", "integer", "floating")
+        and distinct.map(label).str.fullmatch(r"\d{8}").all()
+    ):
+        return dates.COMPACT
     if held != "string" or form == "duration":
-        return "date" if held == "date" else ""
+        is_native = distinct.dtype.kind in "iuf"
+        return (
+            ""
+            if is_native
+            else {"date": "date", "decimal": "Decimal", "integer": "int"}.get(held, "")
+        )
     if form == "number":
         decimals = distinct.str.strip().str.partition(".")[2].str.len().max()
         return ".12g" if distinct.str.contains("[eE]").any() else f".{decimals}f"
-    examples = distinct[distinct.str.fullmatch(_DATE)].sort_values().iloc[:3]
-    with python_warnings.catch_warnings(action="ignore"):  # pandas warns of the order that fails.
-        found = [guess_datetime_format(x, first) for first in (False, True) for x in examples]
-    formats = list(dict.fromkeys(filter(None, found)))
-    return max(formats, key=lambda each: _parses(distinct, each).sum(), default="")
+    first, *others = dates.formats(distinct) or [""]
+    if others and not dates.parsed(distinct, first).equals(dates.parsed(distinct, others[0])):
+        warnings.warn(
+            f"Column {name!r}: its dates are read as {first!r}, but fit {others[0]!r} too. To "
+            "choose, give the format as the column's type."
+        )
+    return first
 
 
-def _parses(texts: pd.Series, spelling: str) -> pd.Series:
-    return pd.to_datetime(texts, errors="coerce", format=spelling, utc=True).notna()
+def _warn_of_far_values(seen: pd.Series, x: Array, law: Numbers) -> None:
+    low, high = law.usual + np.array([-law.step, law.step]) / 2
+    if (far := ((x < low) | (x > high)) & (x != 0)).any():
+        warnings.warn(
+            f"Column {seen.name!r}: {far.sum()} of its cells, such as {seen[far].iloc[0]}, stand "
+            "far apart from the rest. They count in no best guess, and rare ones are never drawn. "
+            "If they are slips or mean 'unknown', make them missing values."
+        )
 
 
 def _counted(seen: pd.Series, kind: str, given: Any) -> pd.Series:
@@ -160,6 +183,11 @@ def _counted(seen: pd.Series, kind: str, given: Any) -> pd.Series:
             raise CellError(seen, unlisted, f"is not among {given!s:.200}", "Add it to that list.")
         return counts.iloc[np.argsort([given.index(each) for each in labels])]
     if kind == "ordered":
+        if not isinstance(seen.dtype, pd.CategoricalDtype) and str in set(map(type, counts.index)):
+            raise ValueError(
+                f"Column {seen.name!r} is text, which has no order of its own. As its type, list "
+                f"its categories from the lowest; they include {labels[:10].tolist()}."
+            )
         return counts.sort_index()
     return counts.sort_values(ascending=False, kind="stable")
 
@@ -186,6 +214,6 @@ def _related(schema: TableSchema, values: Array, bins: int) -> TableSchema:
         for index, own in zip(
             *(x[group.dependent] for x in (group.columns, residuals.T)), strict=True
         ):
-            residual = Numbers.of(own, bins, on_grid=False)
+            residual = Numbers.of(relations.typical(own), bins, on_grid=False)
             columns[index] = dataclasses.replace(columns[index], residual=residual)
     return dataclasses.replace(schema, columns=columns, groups=groups)

@@ -18,6 +18,9 @@ _PIECES, _MOST_ATOMS = 128, 2000
 # A value that occurs this often is an atom. So are all values, if so few of the rows are unique.
 _OFTEN, _UNIQUE = 10, 0.02
 _MOST_DECIMALS = 9
+# Values stand apart from the rest if they are this many spreads from the median, and this many
+# times as far from it as the next one.
+_FAR, _LEAP = 30, 5
 # Student's t law, with these degrees of freedom, stands for values that no row has shown.
 _DEGREES = 3
 
@@ -36,6 +39,8 @@ class Numbers:
         step: The spacing of the grid that all values lie on, or 0.
         decimals: Those of the values on that grid.
         middle: The 10th, 50th and 90th percentile of the distinct values.
+        usual: The least and the greatest value that does not stand apart, as a slip or a code for
+            "unknown" does. Rare values beyond them have no piece.
     """
 
     left: Array
@@ -45,17 +50,23 @@ class Numbers:
     step: float
     decimals: int
     middle: Array
+    usual: Array
 
     ordered = True
 
     @classmethod
     def of(cls, x: Array, bins: int, on_grid: bool = True) -> Self:
         """From the finite values among `x`."""
-        x = x[np.isfinite(x)]
-        step, decimals = _grid(np.unique(x)) if on_grid else (0.0, 0)
+        values, counts = np.unique(x[np.isfinite(x)], return_counts=True)
+        usual = _usual(values)
+        kept = (counts >= _OFTEN) | (values == values.clip(*usual))
+        x = np.repeat(values[kept], counts[kept])
+        step, decimals = _grid(values[kept]) if on_grid else (0.0, 0)
+        usual = usual.round(decimals) if step else usual
         values, counts = np.unique(x.round(decimals) if step else x, return_counts=True)
         few = len(values) <= min(bins, max(len(x) / 3, 2))
-        alone = few | (counts >= max(len(x) / bins, _OFTEN))
+        apart = values != values.clip(*usual)
+        alone = few | apart | (counts >= max(len(x) / bins, _OFTEN))
         repeats = np.sum(counts == 1) <= _UNIQUE * counts[~alone].sum()
         atom = alone | (counts >= max(_OFTEN, len(x) / _MOST_ATOMS))
         atom |= repeats and len(values) <= _MOST_ATOMS
@@ -72,14 +83,17 @@ class Numbers:
         if step:
             between = values[0] + step * (np.floor((between - values[0]) / step + 0.25) + 0.5)
         edges = np.r_[values[0] - step / 2, between, values[-1] + step / 2]
+        left = np.where(atom | (values == usual[0]), values - step / 2, edges[:-1])
+        right = np.where(atom | (values == usual[1]), values + step / 2, edges[1:])
         return cls(
-            np.where(atom, values - step / 2, edges[:-1])[first],
-            np.where(atom, values + step / 2, edges[1:])[np.r_[first[1:], len(values)] - 1],
+            left[first],
+            right[np.r_[first[1:], len(values)] - 1],
             np.add.reduceat(counts, first),
             np.cumsum(new_level)[first] - 1,
             step,
             decimals,
             np.quantile(values, [0.1, 0.5, 0.9]),
+            usual,
         )
 
     @functools.cached_property
@@ -98,7 +112,7 @@ class Numbers:
     def moments(self, shares: Array, scale: Callable[[Array], Array] = np.asarray) -> Array:
         """The mean and the variance of `scale(x)`, for rows of the levels' probabilities."""
         origin, half = scale(self.middle[1]), self.step / 2
-        low, high = scale(self.left + half) - origin, scale(self.right - half) - origin
+        low, high = np.nan_to_num(scale(np.array([self.left + half, self.right - half])) - origin)
         terms = (low + high) / 2, (low**2 + low * high + high**2) / 3
         mean, square = (
             shares @ (np.bincount(self.level, self.counts * term) / self.level_counts)
@@ -107,8 +121,14 @@ class Numbers:
         return np.array([origin + mean, np.maximum(square - mean**2, 0)])
 
     def best(self, shares: Array) -> Array:
-        """The valid value nearest to the mean."""
-        return self.valid(self.moments(shares)[0])
+        """The valid value nearest to the mean of the usual ones, unless the others are likelier."""
+        means = self.moments(np.eye(len(self.level_counts)))[0]
+        apart = abs(means - means.clip(*self.usual)) > self.middle[2] - self.middle[0] + self.step
+        usual = shares * ~apart
+        mean = self.moments(usual / np.maximum(usual.sum(axis=1, keepdims=True), 1e-30))[0]
+        return self.valid(
+            np.where(shares @ apart > 0.5, means[(shares * apart).argmax(axis=1)], mean)
+        )
 
     def draw(self, levels: Array, rng: np.random.Generator) -> Array:
         piece = draw_within(self.level, self.counts, levels, rng)
@@ -228,6 +248,18 @@ def _grid(values: Array) -> tuple[float, int]:
         if (abs(scaled - whole) <= np.minimum(slack, 1e-3)).all():
             return float(np.gcd.reduce(whole - whole[0]) or 1) / 10**decimals, decimals
     return 0.0, 0
+
+
+def _usual(values: Array) -> Array:
+    """The ends of the sorted values, without those that stand apart."""
+    ends = values[[0, -1]]
+    low, median, high = np.quantile(values, [0.1, 0.5, 0.9], method="nearest")
+    for side, (outwards, edge) in enumerate([(values[::-1], low), (values, high)]):
+        far = (outwards - median) / (edge - median or np.inf) * special.ndtri(0.9)
+        leaps = (far[1:] > _FAR) & (far[1:] > _LEAP * far[:-1])
+        if len(values) >= _OFTEN and leaps.any():
+            ends[side] = outwards[leaps.argmax()]
+    return ends
 
 
 def _ranks(counts: Array, chosen: Array) -> tuple[Array, Array]:

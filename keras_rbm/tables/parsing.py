@@ -14,19 +14,21 @@ from keras_rbm.tables.dialects import Dialect
 #: Unless others are given, these words mean "missing" in a column of numbers.
 USUAL_WORDS = ("NA", "N/A", "NaN", "nan", "NULL", "null")
 _SUSPECTS = re.compile(r"\?|#[A-Z/0]+[!?]?|" + "|".join(USUAL_WORDS))
-# A leading zero, or more digits than a float holds, makes a code.
-_CODE = r"0[0-9]+|\+?[0-9]{16,}"
+# A leading zero, more digits than a float holds, or a telephone number's form makes a code.
+_CODE = r"0[0-9]+|[0-9]{16,}|\+[0-9]{8,}"
 _IN_OTHER_MARKS = r"[-+]?[$€£]?\s?(?:\d{1,3}(?:[,.'\s]\d{3})+|\d+)(?:[.,]\d+)?\s?[%€]?"
 # More different words than this among numbers make a column text, unless they are this rare.
 _FEW_WORDS, _RARE = 5, 0.05
 
 
-def typed(
-    texts: pd.DataFrame, dialect: Dialect, words: Collection[str] | None, as_text: Collection[str]
-) -> pd.DataFrame:
+def typed(texts: pd.DataFrame, dialect: Dialect, as_text: Collection[str]) -> pd.DataFrame:
     """The columns of a file's cells. Its `attrs["missing"]` counts each word that meant that."""
     cells = {name: _stripped(series) for name, series in texts.items()}
+    words = dialect.missing
     marks = ["", *(USUAL_WORDS if words is None else words)]
+    # pandas writes the code −999 as −999.0 among other numbers.
+    codes = [word for word in marks if re.fullmatch(r"-?\d+", word)]
+    marks += [f"{code}{dialect.decimal}{'0' * zeros}" for code in codes for zeros in range(1, 7)]
     numeric = [
         name
         for name, series in cells.items()
@@ -108,6 +110,13 @@ def _remedy(cell: str, is_a_number: bool, dialect: Dialect) -> str:
 
 def _numbers(known: pd.Series, dialect: Dialect) -> pd.Series:
     values = np.array([*map(dialect.parsed, known.cat.categories), np.nan])[known.cat.codes]
+    dotted = _distinct(known)[_distinct(known).str.len() > 3]
+    could_be_thousands = len(dotted) and dotted.str.fullmatch(r"[1-9]\d{0,2}\.\d{3}").all()
+    if could_be_thousands and (dialect.separator, dialect.decimal) == (";", "."):
+        warnings.warn(
+            f"Column {known.name!r}: the dot in {dotted.iloc[0]} is read as a decimal mark. If it "
+            "marks thousands, pass --thousands . --decimal ,"
+        )
     whole = np.isfinite(values).all() and _distinct(known).str.fullmatch(r"[-+]?\d+").all()
     return pd.Series(values.astype("int64") if whole else values, known.index)
 

@@ -14,10 +14,12 @@ from scipy.sparse.csgraph import connected_components
 from keras_rbm.tables.numbers import Array
 
 # A relation counts if it leaves at most this fraction of a column's spread.
-TIGHT = 0.4
+_TIGHT = 0.4
 _MOST_INPUTS, _FEWEST_ROWS, _ROWS_PER_INPUT = 12, 20, 8
 # The search reads this many rows, and leaves out values this many spreads from the median.
 _SEARCHED, _FAR = 3000, 12
+# A column has logarithms, and a relation is exact, in spite of this fraction of the rows.
+_STRAYS = 0.03
 # In spreads of its column, a residual is a multiple of this, so an exact relation leaves 0.
 _QUANTUM = 1e-6
 _VALUES_PER_BLOCK = 2**21
@@ -87,6 +89,13 @@ class Group:
         return found, spread
 
 
+def typical(residuals: Array) -> Array:
+    """The residuals without the rows that break their relation."""
+    residuals = residuals[abs(residuals) < _FAR]
+    exact = residuals == 0
+    return np.asarray(residuals[exact] if exact.mean() > 1 - _STRAYS else residuals)
+
+
 class _Relation(NamedTuple):
     gain: float  # Minus the logarithm of the fraction of the spread that it leaves.
     inputs: list[int]
@@ -102,8 +111,8 @@ def find(values: Array, inputs: Array, outputs: Array) -> list[Group]:
     """The groups among the columns `inputs`, of which only the `outputs` may be dependent."""
     if len(inputs) < 2:
         return []
-    positive = np.nanmin(values[:, inputs], axis=0) > 0
     x = values[np.ix_(np.random.default_rng(0).permutation(len(values))[:_SEARCHED], inputs)]
+    positive = np.sum(x <= 0, axis=0) <= _STRAYS * np.sum(x > 0, axis=0)
     scalings = [np.zeros_like(positive), positive][: 1 + positive.any()]
     offers = [found for logged in scalings for found in _groups(x, logged, inputs, outputs)]
     groups: list[Group] = []
@@ -115,7 +124,7 @@ def find(values: Array, inputs: Array, outputs: Array) -> list[Group]:
 
 def _groups(x: Array, logged: Array, names: Array, outputs: Array) -> Iterator[tuple[float, Group]]:
     """Those on one scaling of the columns, each with its gain."""
-    x = np.where(logged, np.log(np.where(logged, x, 1)), x)
+    x = np.where(logged, np.log(np.where(x > 0, x, np.nan)), x)
     origin, unit = np.array([_place(column) for column in x.T]).T
     scores = (x - origin) / unit
     scores[abs(scores) > _FAR] = np.nan
@@ -124,7 +133,7 @@ def _groups(x: Array, logged: Array, names: Array, outputs: Array) -> Iterator[t
     terms, gains, order = np.zeros((len(free), len(free) + 1)), np.zeros(len(free)), []
     # Once a column is dependent it is no input to those that follow, so no cycle can form.
     for index in sorted(first, key=lambda i: -first[i].merit):
-        if first[index].gain > -np.log(TIGHT) < (found := _best(scores, index, free)).gain:
+        if first[index].gain > -np.log(_TIGHT) < (found := _best(scores, index, free)).gain:
             terms[index, [-1, *found.inputs]], gains[index] = found.factors, found.gain
             free[index] = False
             order.append(index)

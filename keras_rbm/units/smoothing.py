@@ -16,11 +16,11 @@ from scipy.special import ndtri
 from keras_rbm.backend import Tensor
 from keras_rbm.units.ragged import Ragged
 
-# The factors on a trend, a bend, the rest, and categories, for a table with as many levels as rows.
-# They were chosen on hidden cells of eight tables.
-_FACTORS = 0.006, 0.08, 0.4, 0.025
-# The factors go with the levels for each row, and with the square of that well below this figure.
-_KNEE = 0.03
+# The factors on a trend, a bend, the rest, and categories. They were chosen on hidden cells of
+# seven tables.
+_FACTORS = 0.015, 0.18, 0.9, 0.055
+# They go with the levels for each row, up to a most, and with the square of that below a knee.
+_KNEE, _MOST = 0.06, 0.5
 # A level counts as if it had this many more rows, which holds back the weights of rare ones.
 _EXTRA_ROWS = 5
 
@@ -45,7 +45,7 @@ class Parts(NamedTuple):
 
 
 def factors(rows: int, levels: int) -> list[float]:
-    ratio = min(levels / rows, 1.0)
+    ratio = min(levels / rows, _MOST)
     return [each * ratio**2 / (ratio + _KNEE) for each in _FACTORS]
 
 

@@ -35,7 +35,7 @@ class Table(Ragged):
     Args:
         types: For any column, by name, the type to use: "category", "boolean", "ordered", "count",
             "number", "date", "duration", or "identifier" to leave it out. A list gives ordered
-            categories, from the lowest.
+            categories, from the lowest, and a format such as "%d/%m/%Y" gives dates.
         bins: Roughly how many levels a column of numbers is cut into. The default rises with the
             rows, to 32.
         relations: Whether a column that follows tightly from other columns of numbers is modelled
@@ -114,7 +114,8 @@ def _checked(name: Any, kind: Any) -> str | list[str]:
         from keras_rbm.tables.cells import label
 
         return [label(each) for each in kind]
-    arguments.choice(f"types[{name!r}]", kind, _TYPES)
+    if "%" not in str(kind):
+        arguments.choice(f"types[{name!r}]", kind, _TYPES)
     return str(kind)
 
 
