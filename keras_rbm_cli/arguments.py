@@ -115,7 +115,7 @@ def _add_file(parser: argparse.ArgumentParser) -> None:
 def _add_training(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("training").add_argument
     add("--units", type=_whole(1), help="hidden units; default: 128")
-    add("--epochs", type=_whole(1), help="passes over the rows; the default suits their number")
+    add("--epochs", type=_whole(0), help="passes over the rows; the default suits their number")
     add(
         "--type",
         type=_pair,

@@ -4,6 +4,7 @@ import itertools
 import json
 import pickle
 import zipfile
+from pathlib import Path
 
 import keras
 import numpy as np
@@ -314,3 +315,22 @@ def test_the_imputer_keeps_a_frames_dtypes_and_fills_an_array():
     assert not imputer.set_params(sample_posterior=True).transform(holed).equals(filled)
     constant = kr.sklearn.RBMImputer().fit_transform([[1, np.nan], [np.nan, 2]])
     np.testing.assert_array_equal(constant, [[1, 2], [1, 2]])
+
+
+@pytest.mark.core
+def test_a_file_with_the_first_schema_format_opens_whole():
+    model = kr.load_model(Path(__file__).parents[1] / "saved_models/fixtures/tables/schema1.keras")
+    rows = people(3, 1)
+    assert model.column_types()["type"].tolist() == [
+        "identifier",
+        "ordered",
+        "category",
+        "number",
+        "number",
+        "count",
+        "boolean",
+        "constant",
+    ]
+    np.testing.assert_allclose(
+        model.log_likelihood(rows).per_row, [-10.4984, -10.9634, -13.2016], atol=1e-3
+    )
