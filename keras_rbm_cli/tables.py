@@ -70,7 +70,8 @@ def score(options: Namespace) -> None:
     }
     others = sheet.frame.drop(columns=cells.columns)
     others = others.reset_index(drop=bool(sheet.records) or not any(others.index.names))
-    table = pd.DataFrame(scores).join(others, rsuffix="_in_file")
+    others = others.rename(columns={name: f"{name}_in_file" for name in scores})
+    table = pd.concat([pd.DataFrame(scores), others], axis=1)
     files.write(options.output, table, sheet.dialect, not options.no_escape)
     _say(options, f"Scored {len(table)} rows, and wrote {options.output}", last=True)
 
