@@ -91,5 +91,6 @@ def plan(data: str, model: str, schedule: str) -> tuple[Settings, int] | None:
     settings = Settings(sizes=_SIZES[kind.family], **chosen)
     if schedule == "smoke":
         return dataclasses.replace(settings, sizes=tuple(n // 20 for n in settings.sizes)), 1
-    quick = schedule != "paper" and (kind.family == "rbm" or data == "rectangles")
-    return settings, 3 if quick else 1
+    quick = schedule == "default" and (kind.family == "rbm" or data == "rectangles")
+    best = (data, model, schedule) == ("mnist", "dbn", "long")
+    return settings, 3 if quick else 2 if best else 1
