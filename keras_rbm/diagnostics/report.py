@@ -14,6 +14,7 @@ from keras_rbm.diagnostics.comparison import Array, Comparison, Space, compare, 
 from keras_rbm.health import check, statistics
 from keras_rbm.layers.stages import Stages
 from keras_rbm.models.base import BoltzmannModel
+from keras_rbm.models.sampling import seed_from
 from keras_rbm.units.table import Encoded
 
 _MOST_SAMPLES = 2000
@@ -74,7 +75,7 @@ def diagnose(
     rows = stages.adapter(x, None, sample_weight, weighted=sample_weight is not None).whole()
     data, units, key = rows.x, stages.bottom.settings.types[0], stages.bottom.call_key(seed)
     space, rng = Space(units, data, rows.weights), np.random.default_rng(np.asarray(key))
-    drawn = model.sample(min(len(data), _MOST_SAMPLES), steps=steps, seed=_seed(rng))
+    drawn = model.sample(min(len(data), _MOST_SAMPLES), steps=steps, seed=seed_from(rng))
     samples = _levels(stages, drawn).reshape(len(drawn), -1)
     comparison = compare(
         samples.view(Encoded), data.view(Encoded), units, sample_weight=rows.weights
@@ -83,7 +84,7 @@ def diagnose(
 
     problems = []
     if reservoir.effective_rows(rows) >= _MANY:
-        held_out = reservoir.drawn([rows], check.ROWS, _seed(rng))
+        held_out = reservoir.drawn([rows], check.ROWS, seed_from(rng))
         layers, sweeps = range(len(stages.stores)), max(steps, check.SWEEPS)
         problems = check.problems(stages, layers, key, held_out=held_out, sweeps=sweeps)
     if len(samples) >= _MANY and not np.ptp(samples, axis=0).any() and comparison.mean_error:
@@ -128,7 +129,7 @@ def _autocorrelation(
 
     curve, start = {0: 1.0}, places()
     for lag in np.unique(np.geomspace(1, steps, 10).round().astype(int)).tolist():
-        x = model.sample(start=x.view(Encoded), steps=lag - max(curve), seed=_seed(rng))
+        x = model.sample(start=x.view(Encoded), steps=lag - max(curve), seed=seed_from(rng))
         curve[lag] = float(np.fmax.reduce(np.mean(start * places(), axis=0)))
     return curve
 
@@ -148,7 +149,3 @@ def _idle_units(outputs: NDArray[Any]) -> tuple[list[int], list[tuple[int, int]]
     alike = np.triu(abs(scores.T @ scores) > _DUPLICATE_CORRELATION * len(outputs), 1)
     pairs = [(int(first), int(second)) for first, second in alive[np.argwhere(alike)]]
     return np.flatnonzero(statistics.dead(outputs)).tolist(), pairs
-
-
-def _seed(rng: np.random.Generator) -> int:
-    return int(rng.integers(2**32))

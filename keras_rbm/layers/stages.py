@@ -1,8 +1,7 @@
 """A model's layers taken together: the network that they make, and what it can do."""
 
-import copy
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from keras import ops
@@ -22,13 +21,17 @@ _pseudo_likelihood = backend.jit(pseudo.pseudo_likelihood)
 class Stages:
     """A view of layers of which each models the features of the one below.
 
-    With a `label`, its network is that given this class.
+    With a `label`, its network is that given this class. With a `field`, the top machine's visible
+    units feel that.
     """
 
-    _field: NDArray[Any] | None = None
-
-    def __init__(self, layers: Sequence[BoltzmannLayer], label: int | None = None) -> None:
-        self.label = label
+    def __init__(
+        self,
+        layers: Sequence[BoltzmannLayer],
+        label: int | None = None,
+        field: NDArray[Any] | None = None,
+    ) -> None:
+        self.layers, self.label, self._field = layers, label, field
         self.stores = tuple(layer.store for layer in layers)
         self.bottom, self.top = self.stores[0], self.stores[-1]
 
@@ -44,12 +47,6 @@ class Stages:
             visible = machine.layers[0].shifted(ops.convert_to_tensor(self._field, self.top.dtype))
             machine = machine.replace(layers=(visible, *machine.layers[1:]))
         return *below, top._replace(machine=machine)
-
-    def with_field(self, field: NDArray[Any]) -> Self:
-        """The view in which the top machine's visible units feel this field, unless it is 0."""
-        view = copy.copy(self)
-        view._field = field if field.any() else None  # noqa: SLF001
-        return view
 
     def adapter(self, x: Any, y: Any = None, sample_weight: Any = None, **changes: Any) -> Adapter:
         """Data for layers that must have weights already."""

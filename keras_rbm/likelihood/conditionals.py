@@ -1,5 +1,6 @@
 """The law of each categorical unit given the other visible units, in an RBM."""
 
+import numpy as np
 from keras import ops
 
 from keras_rbm import backend
@@ -15,10 +16,11 @@ def log_probabilities(network: Network, x: Tensor) -> Tensor:
     (visible, hidden), (coupling,) = stage.machine.layers, stage.machine.couplings
     assert isinstance(visible, Ragged)
     x = stage.completed(x)
+    drive = coupling.up(x)
     # These have the shape (categories, rows, hidden signals).
     matrix = coupling.matrix()[:, None]
     own = visible.repeated(visible.totals(ops.transpose(x)[..., None] * matrix))
-    gains = hidden.cumulant(coupling.up(x) - own + matrix) - hidden.cumulant(coupling.up(x))
+    gains = hidden.cumulant(drive - own + matrix) - hidden.cumulant(drive)
     field = ops.transpose(ops.sum(gains, axis=-1))
-    sizes = ops.convert_to_tensor([visible.sizes[unit] for unit in visible.owners], x.dtype)
+    sizes = ops.convert_to_tensor(np.take(visible.sizes, visible.owners), x.dtype)
     return field + visible.bias - sizes * visible.cumulant(field)

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from keras_rbm import backend
 from keras_rbm._utils import arguments, limits
 from keras_rbm.layers.stages import Stages
 from keras_rbm.likelihood.estimate import Estimate
@@ -39,8 +38,7 @@ def impute(
     stages.bottom.require_built()
     draws = arguments.integer("draws", draws)
     limits.require("draws", draws, np.size(x), "Lower `draws`.")
-    rng = np.random.default_rng(backend.to_numpy(stages.bottom.call_key(seed)))
-    seeds = rng.integers(2**32, size=draws).tolist()
+    seeds = sampling.generator(stages, seed).integers(2**32, size=draws).tolist()
     return [sample(stages, None, steps, each, None, x, None) for each in seeds]
 
 

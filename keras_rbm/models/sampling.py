@@ -46,6 +46,15 @@ def sample(
     return adapter.in_given_order(_as_data(stages, draws, adapter.row_shape))
 
 
+def generator(stages: Stages, seed: int | None) -> np.random.Generator:
+    """For a user's call that makes several of these calls, each with a `seed_from` it."""
+    return np.random.default_rng(backend.to_numpy(stages.bottom.call_key(seed)))
+
+
+def seed_from(rng: np.random.Generator) -> int:
+    return int(rng.integers(2**32))
+
+
 def check_request(count: int | None, steps: int, start: Any, clamp: Any) -> int:
     """Checks the arguments of `sample` together, and returns the steps."""
     if isinstance(count, Sized):

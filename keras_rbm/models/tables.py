@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from keras_rbm import backend
 from keras_rbm._utils import arguments, limits
 from keras_rbm.layers.stages import Stages
 from keras_rbm.likelihood import conditionals
 from keras_rbm.likelihood.estimate import Estimate
 from keras_rbm.models import sampling, scoring
+from keras_rbm.models.sampling import seed_from
 from keras_rbm.tables import decoding, scores
 from keras_rbm.tables.conditions import Conditions
 from keras_rbm.tables.numbers import Array
@@ -41,15 +41,15 @@ def reconstruct(stages: Stages, x: Any, probabilities: bool) -> Any:
 def impute(
     stages: Stages, x: Any, steps: int, runs: int, seed: int | None, probabilities: bool
 ) -> Any:
-    (schema, frame, values), rng = _read(stages, x), _generator(stages, seed)
+    (schema, frame, values), rng = _read(stages, x), sampling.generator(stages, seed)
     arguments.integer("steps", steps, most=limits.STEPS)
     if arguments.flag("probabilities", probabilities):
         levels = schema.levels(values)
-        means = sampling.fill(stages, levels.view(Encoded), steps, runs, _seed(rng), True)
+        means = sampling.fill(stages, levels.view(Encoded), steps, runs, seed_from(rng), True)
         return decoding.probabilities(schema, frame, values, means)
     for rows in _parts(stages, _incomplete(schema, values), _SIGNALS_PER_PART):
         levels = schema.levels(values[rows])
-        means = sampling.fill(stages, levels.view(Encoded), steps, runs, _seed(rng), True)
+        means = sampling.fill(stages, levels.view(Encoded), steps, runs, seed_from(rng), True)
         values[rows] = decoding.best(schema, values[rows], levels, means)
     return decoding.filled(schema, frame, values)
 
@@ -63,7 +63,7 @@ def sample(
     clamp: Any,
     given: Any,
 ) -> Any:
-    schema, rng = _schema(stages), _generator(stages, seed)
+    schema, rng = _schema(stages), sampling.generator(stages, seed)
     sampling.check_request(count, steps, start, clamp)
     if given is not None and (start is not None or clamp is not None):
         raise ValueError("`given` goes with `count`. With `clamp`, put the values into its rows.")
@@ -71,11 +71,11 @@ def sample(
         _, frame, values = _read(stages, clamp)
         for rows in _parts(stages, _incomplete(schema, values), _SIGNALS_PER_PART):
             levels = schema.levels(values[rows])
-            draws = sampling.fill(stages, levels.view(Encoded), steps, None, _seed(rng), False)
+            draws = sampling.fill(stages, levels.view(Encoded), steps, None, seed_from(rng), False)
             values[rows] = decoding.drawn(schema, values[rows], levels, draws, rng)
         return decoding.filled(schema, frame, values)
     if start is not None:
-        draws = sampling.sample(stages, None, steps, _seed(rng), start, None)
+        draws = sampling.sample(stages, None, steps, seed_from(rng), start, None)
         values = decoding.drawn(schema, schema.blank(len(draws)), np.nan * draws, draws, rng)
         return decoding.filled(schema, start, values, every=True)
     count = arguments.integer("count", 1 if count is None else count)
@@ -128,10 +128,10 @@ def _new(stages: Stages, count: int, steps: int, given: Any, rng: np.random.Gene
     if field.any() and stages.stores[1:]:
         raise ValueError("A DBN can hold single values, but no list or range. Use an RBM or a DBM.")
     if field.any() or not np.isnan(levels).all():
-        held = stages.with_field(field)
-        draws = sampling.fill(held, levels.view(Encoded), steps, None, _seed(rng), False)
+        held = Stages(stages.layers, stages.label, field if field.any() else None)
+        draws = sampling.fill(held, levels.view(Encoded), steps, None, seed_from(rng), False)
     else:
-        draws = sampling.sample(stages, count, steps, _seed(rng), None, None)
+        draws = sampling.sample(stages, count, steps, seed_from(rng), None, None)
     values = decoding.drawn(schema, conditions.values, levels, draws, rng, conditions.narrowed)
     return conditions.accepted(values)
 
@@ -158,11 +158,3 @@ def _parts(stages: Stages, rows: Array, signals: int) -> Iterator[Array]:
     """Parts of nearly one length, so that one compiled program serves them."""
     count = -(-len(rows) * stages.bottom.weights.sizes[0] // max(signals, 1))
     return iter(np.array_split(rows, min(count, len(rows))) if len(rows) else ())
-
-
-def _generator(stages: Stages, seed: int | None) -> np.random.Generator:
-    return np.random.default_rng(backend.to_numpy(stages.bottom.call_key(seed)))
-
-
-def _seed(rng: np.random.Generator) -> int:
-    return int(rng.integers(2**32))

@@ -28,8 +28,7 @@ def best(schema: TableSchema, values: Array, levels: Array, signals: Array) -> A
     """The values with a best guess for each missing one, given the rows' `levels` and means."""
     shares, found = by_column(schema, signals.astype(float)), values.copy("F")
     for index, rows in _implied(schema, values, levels).items():
-        counts = schema.modelled[index].level_counts
-        shares[index][rows] = counts / counts.sum()
+        shares[index][rows] = schema.numbers(index).shares
     for index, law in schema.modelled.items():
         missing = np.isnan(values[:, index])
         found[missing, index] = law.best(shares[index][missing])
@@ -117,7 +116,7 @@ def description(schema: TableSchema) -> pd.DataFrame:
         law = schema.modelled.get(index)
         remark = _remark(column)
         if own := column.residual:
-            left = np.sqrt(own.moments(own.level_counts / own.counts.sum())[1])
+            left = np.sqrt(own.moments(own.shares)[1])
             remark += f"; follows from {inputs[index]} to {left:.1%} of its spread"
         rows.append((column.kind, len(law.level_counts) if law else 0, remark))
     names = pd.Index([column.name for column in schema.columns])

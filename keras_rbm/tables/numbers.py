@@ -101,6 +101,11 @@ class Numbers:
         return np.bincount(self.level, self.counts)
 
     @property
+    def shares(self) -> Array:
+        """The fraction of the training rows at each level."""
+        return np.asarray(self.level_counts / self.counts.sum())
+
+    @property
     def bounds(self) -> tuple[float, float]:
         """The least and the greatest training value."""
         return float(self.left[0] + self.step / 2), float(self.right[-1] - self.step / 2)
@@ -243,7 +248,7 @@ def _grid(values: Array) -> tuple[float, int]:
             break
         scaled = values * 10**decimals
         # The slack is for float32, and for sums such as 0.1 + 0.2.
-        slack = np.maximum(np.minimum(1e-7 * abs(scaled), 1e-3), 1e-14 * abs(scaled).max())
+        slack = np.maximum(1e-7 * abs(scaled), 1e-14 * abs(scaled).max())
         whole = np.rint(scaled).astype("int64")
         if (abs(scaled - whole) <= np.minimum(slack, 1e-3)).all():
             return float(np.gcd.reduce(whole - whole[0]) or 1) / 10**decimals, decimals

@@ -130,7 +130,7 @@ class TableSchema:
         """Those of a member's residual, given its levels' probabilities or else over all rows."""
         law = self.modelled[group.columns[place]]
         assert isinstance(law, Numbers)
-        shares = law.level_counts / law.counts.sum() if shares is None else shares
+        shares = law.shares if shares is None else shares
         if group.dependent[place]:
             return law.moments(shares)
         return law.moments(shares, functools.partial(group.score, place))
